@@ -1,0 +1,1 @@
+"""The processes of a store, and how they are started and called."""

@@ -1,0 +1,1 @@
+"""The outside systems: files, databases and models."""

@@ -1,0 +1,1 @@
+"""What a memory store decides, with no I/O."""
