@@ -20,11 +20,8 @@ from longhold.domain.errors import Unavailable
 
 Variables = Mapping[str, str | None]  # None unsets.
 
-_AS_A_GUEST = {
-    "RAY_DISABLE_FAILURE_SIGNAL_HANDLER": "1",
-    # Ray ends a driver whose cluster has been silent for this long.
-    "RAY_gcs_rpc_server_reconnect_timeout_s": str(2**31 - 1),
-}
+# Ray ends a driver whose cluster has been silent for this long.
+_OUTLIVE_THE_CLUSTER = {"RAY_gcs_rpc_server_reconnect_timeout_s": str(2**31 - 1)}
 
 
 class Connection:
@@ -66,7 +63,7 @@ def current_cluster() -> Cluster:
     """The cluster of this driver or actor."""
     node = _ray()._private.worker.global_worker.node
     if node is None:
-        raise Unavailable("Longhold must run on a node of its Ray cluster, and not through Ray Client")
+        raise Unavailable("this process is on no node of a Ray cluster (Ray Client is not supported)")
     return describe(node)
 
 
@@ -111,7 +108,7 @@ def init(address: str, variables: Variables, **options: Any) -> None:
             undo.callback(setattr, owner, name, getattr(owner, name))
             setattr(owner, name, value)
 
-        changes = {**_AS_A_GUEST, **variables}
+        changes = {**_OUTLIVE_THE_CLUSTER, **variables}
         set_by_ray = ("PYTHONBREAKPOINT", "RAY_USAGE_STATS_ENABLED")
         undo.callback(_set_variables, {name: os.environ.get(name) for name in (*changes, *set_by_ray)})
         _set_variables(changes)
@@ -119,6 +116,7 @@ def init(address: str, variables: Variables, **options: Any) -> None:
         if address == "local" or is_loopback(address):
             swap(constants, "ENABLE_RAY_CLUSTER", False)
         swap(constants, "RAY_ENABLE_UV_RUN_RUNTIME_ENV", False)
+        swap(constants, "RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True)
         swap(ray._private.utils, "set_sigterm_handler", lambda _: None)
         swap(ray._private.utils, "get_entrypoint_name", lambda: "longhold")  # Arguments may hold memories.
         swap(worker, "listen_error_messages", lambda *_: None)  # It prints on stdout.

@@ -2,6 +2,8 @@
 
 import os
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 from longhold.actors import cluster_driver, daemon
@@ -10,10 +12,22 @@ from longhold.actors.cluster_notice import Cluster
 from longhold.actors.daemon import NAMESPACE, idle_seconds
 from longhold.domain.errors import Unavailable
 
-__all__ = ["NAMESPACE", "Hold", "hold", "idle_seconds", "is_alive", "is_wanted", "join"]
+__all__ = [
+    "NAMESPACE",
+    "Hold",
+    "calling",
+    "cluster_id",
+    "hold",
+    "idle_seconds",
+    "is_alive",
+    "is_wanted",
+    "join",
+]
 
 _JOB_VARIABLE = "RAY_JOB_CONFIG_JSON_ENV_VAR"  # Set by `ray job submit`.
-_joining = threading.Lock()
+_LEAVE_SECONDS = 30
+_turn = threading.Condition()
+_calls = 0
 
 
 def join(folder: Path) -> None:
@@ -26,7 +40,9 @@ def join(folder: Path) -> None:
     if connection and connection.pid != os.getpid():
         raise Unavailable('Ray does not survive a fork: start this process with the "spawn" method')
     try:
-        with _joining:
+        with _turn:
+            if not _turn.wait_for(lambda: is_alive() or not _calls, _LEAVE_SECONDS):
+                raise Unavailable("the Ray cluster has died, and another thread is still waiting for it")
             if not is_alive():
                 cluster_driver.disconnect()
                 _connect(folder)
@@ -41,6 +57,28 @@ def is_alive() -> bool:
     """Whether this process is on a cluster that has not died. The user's own `ray.init` is trusted."""
     connection = cluster_driver.connection
     return connection.is_alive() if connection else cluster_driver.is_connected()
+
+
+def cluster_id() -> str:
+    """Actor handles are good for as long as this stays the same."""
+    return cluster_driver.current_cluster().id
+
+
+@contextmanager
+def calling() -> Iterator[None]:
+    """Wraps Ray calls, so that no other thread's `join` leaves a dead cluster in the middle of them.
+
+    Ray would raise SystemExit in them. Leave the block once `is_alive()` is false, and `join` outside it.
+    """
+    global _calls
+    with _turn:
+        _calls += 1
+    try:
+        yield
+    finally:
+        with _turn:
+            _calls -= 1
+            _turn.notify_all()
 
 
 def _connect(folder: Path) -> None:

@@ -15,6 +15,7 @@ import time
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import BinaryIO
 
@@ -86,7 +87,8 @@ def _find_or_start(folder: Path) -> Cluster:
                 if starts == 2:
                     break
                 _spawn(folder, lock)
-                starts += 1
+            starts += 1
+            import_module("ray")  # The caller needs it next, and has to wait anyway.
         time.sleep(0.02)
     log = folder / "daemon.log"
     last_words = log.read_text(errors="replace").strip().rpartition("\n")[2]

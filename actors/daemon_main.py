@@ -3,15 +3,15 @@
 import os
 import shutil
 import signal
+import subprocess
 import sys
 import tempfile
-import threading
 import time
-from contextlib import ExitStack, suppress
+import traceback
+from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
-
-import psutil
+from typing import Any, BinaryIO
 
 from longhold.actors import cluster_driver, cluster_notice, launcher
 from longhold.actors.daemon import NAMESPACE, idle_seconds
@@ -46,29 +46,29 @@ class Usage:
         return seen != len(drivers) or not all(driver["IsDead"] for driver in drivers)
 
 
-def serve(folder: Path, lock: int) -> None:
-    session = folder / "ray"
+def serve(folder: Path, lock: int, scrap: ExitStack) -> None:
+    """Runs the cluster until it is idle or broken."""
+    sockets = session = folder / "ray"
     shutil.rmtree(session, ignore_errors=True)
     session.mkdir()
-    over = threading.Event()
-    with ExitStack() as cleanup:
-        sockets = session
-        if len(os.fsencode(session)) > LONGEST_SOCKET_FOLDER:
-            sockets = Path(cleanup.enter_context(tempfile.TemporaryDirectory(dir=launcher.SHORT_TEMP)))
-        cleanup.callback(_kill_the_rest_of_the_session)
-        node = launcher.start_lean_head(session, sockets)
-        for name in ("gcs_server", "raylet"):
-            _in_background(over, node.all_processes[name][0].process.wait)
-        with cluster_notice.post(folder / "notice", cluster_driver.describe(node)):
-            idle = threading.Event()
-            _in_background(over, lambda: _wait_until_idle(folder, lock, Usage(node), idle))
-            over.wait()
-    if idle.is_set():  # After a failure the logs stay, until the next start.
-        shutil.rmtree(session, ignore_errors=True)
+    if len(os.fsencode(session)) > LONGEST_SOCKET_FOLDER:
+        sockets = Path(scrap.enter_context(tempfile.TemporaryDirectory(dir=launcher.SHORT_TEMP)))
+    node = launcher.start_lean_head(session, sockets)
+    vital = [node.all_processes[name][0].process for name in ("gcs_server", "raylet")]
+    with cluster_notice.post(folder / "notice", cluster_driver.describe(node)):
+        waits = ThreadPoolExecutor()
+        idle = waits.submit(_wait_until_idle, folder, lock, Usage(node))
+        wait([idle, *(waits.submit(process.wait) for process in vital)], return_when=FIRST_COMPLETED)
+    if not idle.done():
+        sys.exit(f"Ray's raylet or GCS died: its logs stay in {session} until the next start")
+    if idle.result():
+        scrap.callback(shutil.rmtree, session, ignore_errors=True)
+    for process in vital:
+        process.kill()
 
 
-def _wait_until_idle(folder: Path, lock: int, usage: Usage, idle: threading.Event) -> None:
-    """Returns with the door shut, or when someone has removed the folder."""
+def _wait_until_idle(folder: Path, lock: int, usage: Usage) -> BinaryIO | None:
+    """Returns the door, shut. Returns None if the folder was removed, and may be a successor's by now."""
     limit = idle_seconds()
     idle_since = None
     while cluster_notice.is_still_at(folder / "running", os.fstat(lock)):
@@ -77,37 +77,29 @@ def _wait_until_idle(folder: Path, lock: int, usage: Usage, idle: threading.Even
         elif idle_since is None:
             idle_since = time.monotonic()
         elif time.monotonic() - idle_since >= limit and (door := try_lock(folder / "door")):
-            with door:
-                if not usage.was_used():
-                    os.dup(door.fileno())  # Shut until this process is gone.
-                    idle.set()
-                    return
+            if not usage.was_used():
+                return door
+            door.close()
             idle_since = None
         time.sleep(min(max(limit / 10, 0.1), 5))
+    return None
 
 
-def _in_background(over: threading.Event, wait: Any) -> None:
-    def run() -> None:
-        try:
-            wait()
-        finally:
-            over.set()
-
-    threading.Thread(target=run, daemon=True).start()
-
-
-def _kill_the_rest_of_the_session() -> None:
-    """Workers have their own process groups, and a dead raylet's are no longer our descendants."""
-    for pid in psutil.pids():
-        with suppress(ProcessLookupError, PermissionError):
-            if pid != os.getpid() and os.getsid(pid) == os.getpid():
-                os.kill(pid, signal.SIGKILL)
-
-
-if __name__ == "__main__":
+def main(folder: Path, lock: int) -> None:
     os.setsid()
     signal.pthread_sigmask(signal.SIG_SETMASK, [])  # The starter's mask and ignored signals are inherited.
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit("Stopped by SIGTERM"))
-    serve(Path(sys.argv[1]), int(sys.argv[2]))
-    os._exit(0)  # Ray's threads may still be waiting for the cluster.
+    # However this process ends, the pipe closes, and the shell kills the process group: all of Ray.
+    reaper = subprocess.Popen(["/bin/sh", "-c", "read _; kill -9 0"], stdin=subprocess.PIPE, pass_fds=[lock])
+    try:
+        with ExitStack() as scrap:
+            serve(folder, lock, scrap)
+    except BaseException:
+        traceback.print_exc()
+    finally:
+        reaper.communicate()
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), int(sys.argv[2]))

@@ -78,13 +78,16 @@ def _end_local(folder: Path, owner: int) -> None:
 
 def start_lean_head(folder: Path, sockets: Path) -> Any:
     """A Ray node with only what actors need, which dies with this thread. Needs `quiet_environment`."""
+    from ray._private import utils
     from ray._private.node import Node
     from ray._private.parameter import RayParams
 
     class LeanNode(Node):
-        def start_api_server(self, **_: Any) -> None:  # type: ignore[override]
+        def start_api_server(self, **_: Any) -> None:
             """With the dashboard off, this process would only gather usage statistics."""
 
+    # As if the dashboard were not installed: its agent, which the raylet insists on, then serves nothing.
+    utils.get_dashboard_dependency_error = lambda: ImportError("not wanted")
     parameters = RayParams(
         temp_dir=str(folder),
         session_name="session",
@@ -98,6 +101,8 @@ def start_lean_head(folder: Path, sockets: Path) -> Any:
         include_log_monitor=False,
         include_dashboard=False,
         _system_config={
+            "enable_worker_prestart": True,
+            "process_group_cleanup_enabled": False,  # So that one signal to our group ends every worker.
             "enable_metrics_collection": False,
             "enable_timeline": False,
             "event_stats": False,
