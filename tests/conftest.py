@@ -1,0 +1,35 @@
+"""Every run has its own private cluster, apart from the user's, and ends it."""
+
+import os
+import shutil
+import tempfile
+from pathlib import Path
+
+import private_clusters
+import pytest
+
+from longhold.actors import cluster_driver
+from longhold.actors.launcher import SHORT_TEMP
+
+
+def pytest_configure(config):
+    runtime = Path(tempfile.mkdtemp(prefix="longhold-test-", dir=SHORT_TEMP))
+    os.environ.pop("RAY_ADDRESS", None)
+    os.environ.update(
+        LONGHOLD_RUNTIME_DIR=str(runtime), LONGHOLD_IDLE_SECONDS="5", AWS_EC2_METADATA_DISABLED="true"
+    )
+
+    @config.add_cleanup
+    def end_the_cluster():
+        cluster_driver.disconnect()
+        private_clusters.kill_all(runtime)
+        shutil.rmtree(runtime, ignore_errors=True)
+
+
+@pytest.fixture
+def own_runtime(tmp_path_factory, monkeypatch):
+    """A LONGHOLD_RUNTIME_DIR for this test's subprocesses alone, whose cluster it may kill."""
+    runtime = tmp_path_factory.mktemp("runtime")
+    monkeypatch.setenv("LONGHOLD_RUNTIME_DIR", str(runtime))
+    yield runtime
+    private_clusters.kill_all(runtime)
