@@ -1,0 +1,40 @@
+# Needs only Python 3.11+, make and a C++ compiler. Tools go in .tools/ and packages in .venv/.
+
+PYTHON ?= python3
+UV := .tools/uv/bin/uv
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+# Whatever starts Ray gets loopback as its only network. CI empties this, to insist on it.
+ISOLATION ?= --if-permitted
+OFFLINE := $(BIN)/python scripts/loopback_only.py $(ISOLATION)
+
+.PHONY: demo test lint format install model
+
+demo: model
+	$(OFFLINE) $(BIN)/python examples/demo.py
+
+test: model
+	$(BIN)/python tests/servers.py
+	$(OFFLINE) $(BIN)/pytest $(ARGS)
+
+lint: install
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/python scripts/check_package.py
+
+format: install
+	$(BIN)/ruff check --fix-only .
+	$(BIN)/ruff format .
+
+model: install
+	$(BIN)/python -c "import longhold; longhold.fetch_model()"
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml | $(UV)
+	$(UV) sync --all-extras --inexact
+	touch $@
+
+$(UV):
+	$(PYTHON) -m pip install --quiet --upgrade --target .tools/uv "uv>=0.14,<0.15"
