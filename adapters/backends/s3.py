@@ -1,0 +1,123 @@
+"""A prefix in an S3 bucket, as a folder for cold storage."""
+
+import json
+import os
+import secrets
+import time
+from contextlib import suppress
+from functools import cached_property
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from pyarrow import fs
+
+from longhold.adapters.backends.claims import held, unclaimed
+from longhold.adapters.backends.urls import ServerUrl
+from longhold.domain.errors import InvalidInput
+from longhold.domain.ragged import Bytes
+
+LEASE = "_longhold.lease"
+LEASE_SECONDS = 60.0  # long, as every renewal is paid for, and machines' clocks differ
+TIMEOUT_SECONDS = 3.0  # of silence
+
+
+class Lease(NamedTuple):
+    writer: str
+    token: str  # tells a writer from its successor of the same name
+    until: float
+
+
+class S3Folder:
+    def __init__(self, url: str) -> None:
+        self._url = ServerUrl.parse(url)
+        self.where = self._url.name
+        parts = self._url.parts
+        bucket = parts.netloc.rpartition("@")[2]
+        if not bucket or ":" in bucket or self._url.options.keys() - {"endpoint", "region"}:
+            raise InvalidInput("write the URL as parquet+s3://[key:secret@]bucket/prefix[?endpoint=&region=]")
+        if bool(parts.username) != bool(parts.password):
+            raise InvalidInput(f"the URL of {self.where} needs both key and secret, or neither")
+        self._root = bucket + unquote(parts.path).rstrip("/")
+        self._token = secrets.token_hex(8)
+        self._writer: str | None = None
+
+    @cached_property
+    def _s3(self) -> fs.S3FileSystem:
+        parts, options = self._url.parts, self._url.options
+        if parts.username and parts.password:
+            keys = {"access_key": unquote(parts.username), "secret_key": unquote(parts.password)}
+        else:
+            names = {
+                "access_key": "AWS_ACCESS_KEY_ID",
+                "secret_key": "AWS_SECRET_ACCESS_KEY",
+                "session_token": "AWS_SESSION_TOKEN",
+            }
+            keys = {key: value for key, name in names.items() if (value := _variable(name))}
+        return fs.S3FileSystem(
+            **keys,
+            region=options.get("region") or _variable("AWS_REGION", "AWS_DEFAULT_REGION") or "us-east-1",
+            endpoint_override=options.get("endpoint") or _variable("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"),
+            connect_timeout=TIMEOUT_SECONDS,
+            request_timeout=TIMEOUT_SECONDS,
+            retry_strategy=fs.AwsStandardS3RetryStrategy(max_attempts=1),
+            allow_delayed_open=True,  # one request for a small file, not three
+        )
+
+    def claim(self, writer: str) -> None:
+        """pyarrow has no conditional write, so a lease is written and then read back."""
+        lease = self._lease()
+        if lease and lease.token == self._token:
+            if lease.until - time.time() > LEASE_SECONDS * 0.75:
+                return
+        elif lease and lease.until > time.time() and (self._writer is not None or lease.writer != writer):
+            raise held(self.where, lease.writer)
+        self.write(LEASE, json.dumps(Lease(writer, self._token, time.time() + LEASE_SECONDS)).encode())
+        if (lease := self._lease()) is None or lease.token != self._token:
+            raise held(self.where, lease.writer if lease else None)
+        self._writer = writer
+
+    def check_claim(self) -> None:
+        if self._writer is None:
+            raise unclaimed(self.where)
+        self.claim(self._writer)
+
+    def release(self) -> None:
+        writer, self._writer = self._writer, None
+        with suppress(OSError):
+            if writer is not None and (lease := self._lease()) and lease.token == self._token:
+                self.remove([LEASE])
+
+    def sizes(self) -> dict[str, int]:
+        found = self._s3.get_file_info(fs.FileSelector(self._root, allow_not_found=True))
+        return {info.base_name: info.size for info in found if info.is_file}
+
+    def read(self, name: str) -> bytes | None:
+        try:
+            with self._s3.open_input_file(f"{self._root}/{name}") as file:
+                content: bytes = file.read()
+        except FileNotFoundError:
+            return None
+        return content
+
+    def write(self, name: str, content: Bytes) -> None:
+        with self._s3.open_output_stream(f"{self._root}/{name}", compression=None) as file:
+            file.write(content)
+
+    def remove(self, names: list[str]) -> None:
+        for name in names:
+            with suppress(FileNotFoundError):
+                self._s3.delete_file(f"{self._root}/{name}")
+
+    def sweep(self, names: list[str]) -> None:
+        self.remove(names)
+
+    def _lease(self) -> Lease | None:
+        try:
+            writer, token, until = json.loads(self.read(LEASE) or b"")
+            return Lease(writer, token, float(until))
+        except (ValueError, TypeError):  # absent or damaged
+            return None
+
+
+def _variable(*names: str) -> str | None:
+    return next(filter(None, map(os.environ.get, names)), None)
