@@ -1,6 +1,7 @@
 """How a backend keeps to one writer: a file lock on a disk, a lease on a server."""
 
 import os
+import secrets
 import time
 from collections.abc import Callable
 from pathlib import Path
@@ -10,6 +11,7 @@ from longhold.adapters.files import make_folder, try_lock
 from longhold.domain.errors import Held, Unavailable
 
 LEASE_SECONDS = 10.0
+TOKEN_LENGTH = 16
 PATIENCE_SECONDS = 1.0  # a killed process takes a moment to let go of its locks
 
 T = TypeVar("T")
@@ -21,6 +23,11 @@ def held(where: str, writer: str | None = None) -> Held:
 
 def unclaimed(where: str) -> Unavailable:
     return Unavailable(f"{where} is only read until it is claimed")
+
+
+def new_token() -> str:
+    """Tells a writer from its successor of the same name."""
+    return secrets.token_hex(TOKEN_LENGTH // 2)
 
 
 def patiently(attempt: Callable[[], T]) -> T:

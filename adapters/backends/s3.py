@@ -2,7 +2,6 @@
 
 import json
 import os
-import secrets
 import time
 from contextlib import suppress
 from functools import cached_property
@@ -11,7 +10,7 @@ from urllib.parse import unquote
 
 from pyarrow import fs
 
-from longhold.adapters.backends.claims import held, unclaimed
+from longhold.adapters.backends.claims import held, new_token, unclaimed
 from longhold.adapters.backends.urls import ServerUrl
 from longhold.domain.errors import InvalidInput
 from longhold.domain.ragged import Bytes
@@ -23,7 +22,7 @@ TIMEOUT_SECONDS = 3.0  # of silence
 
 class Lease(NamedTuple):
     writer: str
-    token: str  # tells a writer from its successor of the same name
+    token: str
     until: float
 
 
@@ -33,12 +32,15 @@ class S3Folder:
         self.where = self._url.name
         parts = self._url.parts
         bucket = parts.netloc.rpartition("@")[2]
-        if not bucket or ":" in bucket or self._url.options.keys() - {"endpoint", "region"}:
-            raise InvalidInput("write the URL as parquet+s3://[key:secret@]bucket/prefix[?endpoint=&region=]")
+        if not bucket or ":" in bucket or self._url.options.keys() - {"endpoint", "region", "timeout"}:
+            raise InvalidInput(
+                "write the URL as parquet+s3://[key:secret@]bucket/prefix[?endpoint=&region=&timeout=]"
+            )
         if bool(parts.username) != bool(parts.password):
             raise InvalidInput(f"the URL of {self.where} needs both key and secret, or neither")
         self._root = bucket + unquote(parts.path).rstrip("/")
-        self._token = secrets.token_hex(8)
+        self._timeout = self._url.timeout(TIMEOUT_SECONDS)
+        self._token = new_token()
         self._writer: str | None = None
 
     @cached_property
@@ -57,8 +59,8 @@ class S3Folder:
             **keys,
             region=options.get("region") or _variable("AWS_REGION", "AWS_DEFAULT_REGION") or "us-east-1",
             endpoint_override=options.get("endpoint") or _variable("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"),
-            connect_timeout=TIMEOUT_SECONDS,
-            request_timeout=TIMEOUT_SECONDS,
+            connect_timeout=self._timeout,
+            request_timeout=self._timeout,
             retry_strategy=fs.AwsStandardS3RetryStrategy(max_attempts=1),
             allow_delayed_open=True,  # one request for a small file, not three
         )

@@ -44,13 +44,20 @@ class ServerUrl:
         pairs = (option.partition("=") for option in parts.query.split("&") if option)
         return cls(parts, {unquote(name): unquote(value) for name, _, value in pairs})
 
-    def without(self, option: str) -> str:
-        query = urlencode({k: v for k, v in self.options.items() if k != option}, quote_via=quote)
+    def without(self, *options: str) -> str:
+        query = urlencode({k: v for k, v in self.options.items() if k not in options}, quote_via=quote)
         return f"{self.parts.scheme}://{self.parts.netloc}{self.parts.path}" + (query and f"?{query}")
 
     @property
     def name(self) -> str:
         return f"{self.parts.scheme}://{self.parts.netloc.rpartition('@')[2]}{self.parts.path}"
+
+    def timeout(self, default: float) -> float:
+        """How many seconds of silence mean that the server is down."""
+        given = self.options.get("timeout", str(default))
+        if not re.fullmatch(r"[0-9]{1,4}(\.[0-9]{1,3})?", given) or not float(given):
+            raise InvalidInput(f"the timeout of {self.name} must be a positive number of seconds")
+        return float(given)
 
     def down(self, error: Exception) -> Unavailable:
         """Raise it `from None`: the cause has not been cleaned of passwords."""

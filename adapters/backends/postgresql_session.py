@@ -1,0 +1,72 @@
+"""A connection to PostgreSQL that is made when first needed, and that a silent server cannot hang."""
+
+import math
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import psycopg
+from psycopg.abc import RV, PQGen
+from psycopg.conninfo import conninfo_to_dict
+
+from longhold.adapters.backends.urls import ServerUrl
+from longhold.domain.errors import InvalidInput
+
+TIMEOUT_SECONDS = 3.0
+
+# The server ends the transaction of a writer that hangs, and so frees its locks.
+_SETTINGS = """
+    SET idle_in_transaction_session_timeout = '10s';
+    SET lock_timeout = '10s';
+    SET default_transaction_isolation = 'read committed';
+    SELECT set_config('synchronous_commit', 'on', false) WHERE current_setting('synchronous_commit') = 'off'
+"""
+
+
+class Connection(psycopg.Connection[tuple[Any, ...]]):
+    """libpq has no timeout for a reply, and the server's own need a server that runs."""
+
+    patience = TIMEOUT_SECONDS
+
+    def wait(self, gen: PQGen[RV], interval: float = 0.1, timeout: float | None = None) -> RV:
+        try:
+            return super().wait(gen, interval, timeout or self.patience)
+        except psycopg.errors._WaitTimeout:
+            self.close()
+            raise psycopg.OperationalError(f"no answer in {self.patience:g} s") from None
+
+
+class Session:
+    def __init__(self, url: ServerUrl) -> None:
+        self._url = url
+        self._timeout = url.timeout(TIMEOUT_SECONDS)
+        self._connection: Connection | None = None
+        try:
+            given = conninfo_to_dict(url.without("store", "timeout"))
+        except (psycopg.Error, UnicodeError):  # the message may quote the password
+            raise InvalidInput(
+                f"the URL of {url.name} has a bad escape, or an option that is not store, timeout or libpq's"
+            ) from None
+        defaults = {"connect_timeout": math.ceil(self._timeout), "application_name": "longhold"}
+        self._parameters: dict[str, Any] = defaults | given | {"client_encoding": "UTF8"}
+
+    @property
+    def is_open(self) -> bool:
+        return self._connection is not None and not self._connection.closed
+
+    @contextmanager
+    def using(self, patience: float = 0) -> Iterator[Connection]:
+        """`patience` lengthens the timeout, in seconds."""
+        try:
+            if self._connection is None:
+                self._connection = Connection.connect(autocommit=True, **self._parameters)
+                self._connection.patience = self._timeout
+                self._connection.execute(_SETTINGS)
+            self._connection.patience = max(self._timeout, patience)
+            yield self._connection
+        except psycopg.Error as error:
+            raise self._url.down(error) from None
+
+    def close(self) -> None:
+        if self._connection is not None:
+            self._connection.close()
