@@ -1,6 +1,13 @@
-import pytest
+import sqlite3
+from contextlib import closing
 
-from longhold.adapters.backends.contract import BackendContract
+import pytest
+from test_backends_files import InFiles
+
+from longhold.adapters.backends import manifests
+from longhold.adapters.backends.contract import BackendContract, store
+from longhold.adapters.backends.samples import numbered, sample_events
+from longhold.domain.errors import InvalidInput, NewerFormat
 
 
 @pytest.fixture
@@ -10,3 +17,26 @@ def url():
 
 class TestContract(BackendContract):
     pass
+
+
+class TestSqlite(InFiles):
+    def test_another_programs_database_is_left_alone(self, connect, tmp_path):
+        with closing(sqlite3.connect(path := tmp_path / "memories.db")) as db:
+            db.execute("CREATE TABLE invoices (total)")
+        before = path.read_bytes()
+        with pytest.raises(InvalidInput, match="another program's"):
+            store(connect("writer"), sample_events([1]))
+        assert path.read_bytes() == before
+
+    def test_compact_gives_space_back(self, backend, tmp_path):
+        store(backend, sample_events(range(1, 1000), dimensions=384))
+        backend.delete(numbered(*range(2, 1000)))
+        backend.compact()
+        assert sum(path.stat().st_size for path in tmp_path.iterdir()) < 100_000
+
+    def test_a_newer_format_is_not_taken_for_damage(self, backend, monkeypatch):
+        with monkeypatch.context() as patch:
+            patch.setattr(manifests, "FORMAT", manifests.FORMAT + 1)
+            store(backend, sample_events([1]))
+        with pytest.raises(NewerFormat):
+            backend.manifest()

@@ -146,11 +146,12 @@ class BackendContract(BackendFixtures):
     def test_nothing_is_written_without_the_claim(self, backend: Backend, connect: Connect) -> None:
         store(backend, sample_events([1]))
         reader = connect()
-        for write in (
+        writes: list[Callable[[], None]] = [
             lambda: store(reader, sample_events([2])),
             lambda: reader.delete(numbered(1)),
             reader.clear,
-        ):
+        ]
+        for write in writes:
             with pytest.raises((Held, Unavailable)):
                 write()
         assert held_by(backend) == [1]

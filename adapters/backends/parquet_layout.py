@@ -11,7 +11,7 @@ import numpy as np
 
 from longhold.domain.ragged import Array
 
-FULL_BYTES = 4 << 20  # a file this large takes in no more
+FULL_BYTES = 3 << 20  # a file this large takes in no more, so a bulk batch is written only once
 MOST_BYTES = 12 << 20  # bounds a merge, and a file
 
 

@@ -2,6 +2,7 @@
 
 import random
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,10 @@ from longhold.domain.ragged import Array, Ragged
 
 STORE_ID = "5f0c2a9e"
 _NAMES = ("default", "", 'it\'s; "odd" \\ %s {x} *', "nul\0\n", "记忆 🧠")
-_METADATA = ({}, {"z": 1, "a": [1.0, None, True, 1e-7, 2**70], "é": {"": "\u2028"}})
+_METADATA: tuple[dict[str, Any], ...] = (
+    {},
+    {"z": 1, "a": [1.0, None, True, 1e-7, 2**70], "é": {"": "\u2028"}},
+)
 _NOW = 1_780_000_000_000_000
 
 
@@ -25,7 +29,7 @@ def sample_events(numbers: Iterable[int], *, seed: int = 0, text: str = "", dime
     for row, number in zip(head, numbers, strict=True):
         namespace, id, session = rng.choice(_NAMES), f"id {number}", rng.choice([None, *_NAMES])
         successor = rng.choice([None, None, "newer"])
-        fields = {
+        fields: dict[str, Any] = {
             "number": number,
             "tier": rng.randrange(len(TIERS)),
             "kind": rng.randrange(len(KINDS)),
