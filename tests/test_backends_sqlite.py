@@ -1,13 +1,13 @@
 import sqlite3
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 from test_backends_files import InFiles
 
 from longhold.adapters.backends import manifests
-from longhold.adapters.backends.contract import BackendContract, store
+from longhold.adapters.backends.contract import BackendContract, held_by, store
 from longhold.adapters.backends.samples import numbered, sample_events
-from longhold.domain.errors import InvalidInput, NewerFormat
+from longhold.domain.errors import Damaged, InvalidInput, NewerFormat
 
 
 @pytest.fixture
@@ -27,6 +27,16 @@ class TestSqlite(InFiles):
         with pytest.raises(InvalidInput, match="another program's"):
             store(connect("writer"), sample_events([1]))
         assert path.read_bytes() == before
+
+    def test_a_repair_of_keys_out_of_order_holds_or_is_refused(self, backend, connect, tmp_path):
+        store(backend, events := sample_events(range(1, 41)))
+        backend.close()
+        sound = (path := tmp_path / "memories.db").read_bytes()
+        for at in range(2 * 8192 - 240, 2 * 8192, 5):  # the rows of the `events` table
+            path.write_bytes(sound[:at] + bytes([sound[at] ^ 16]) + sound[at + 1 :])
+            with closing(connect("writer")) as mender, suppress(Damaged):
+                store(mender, events)
+                assert held_by(mender) == list(range(1, 41))
 
     def test_compact_gives_space_back(self, backend, tmp_path):
         store(backend, sample_events(range(1, 1000), dimensions=384))

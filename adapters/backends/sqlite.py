@@ -35,6 +35,7 @@ _SETTINGS = """
     PRAGMA cell_size_check = ON;
     PRAGMA journal_size_limit = 33554432;
 """
+_SELECT = "SELECT number, event FROM events CROSS JOIN slots USING (slot) WHERE "
 _LISTED = "number IN (SELECT value FROM json_each(?))"
 
 
@@ -68,6 +69,8 @@ class SqliteBackend:
             db.executemany("INSERT INTO slots VALUES (?, ?)", zip(slots, rows, strict=True))
             db.executemany("INSERT INTO events VALUES (?, ?)", zip(numbers, slots, strict=True))
             db.execute("UPDATE longhold SET manifest = ?", [encode_manifest(manifest)])
+            if numbers and expected and numbers[0] <= expected.number:
+                self._check_mended(db, numbers, rows)
 
     def retrieve(self, numbers: Array) -> Events:
         return self._select(_LISTED, json.dumps(numbers.tolist()))
@@ -105,8 +108,14 @@ class SqliteBackend:
         with self._file.reading() as db:
             if not self._has_tables(db):
                 return Events.empty()
-            sql = f"SELECT number, event FROM events CROSS JOIN slots USING (slot) WHERE {condition}"
-            return decode_rows(db.execute(sql, values)).in_order()
+            return decode_rows(db.execute(_SELECT + condition, values)).in_order()
+
+    def _check_mended(self, db: sqlite3.Connection, numbers: list[int], rows: list[bytes]) -> None:
+        """SQLite takes writes into a tree whose keys damage has put out of order, and then loses them."""
+        if list(db.execute(_SELECT + _LISTED, [json.dumps(numbers)])) != list(
+            zip(numbers, rows, strict=True)
+        ):
+            raise Damaged(f"{self._where} is damaged: it does not give back what was just written")
 
     def _wipe(self, db: sqlite3.Connection, numbers: list[int]) -> None:
         listed = [json.dumps(numbers)]
