@@ -6,6 +6,7 @@ from test_backends_files import InFiles
 
 from longhold.adapters.backends import manifests
 from longhold.adapters.backends.contract import BackendContract, held_by, store
+from longhold.adapters.backends.rows import encode_rows
 from longhold.adapters.backends.samples import numbered, sample_events
 from longhold.domain.errors import Damaged, InvalidInput, NewerFormat
 
@@ -32,8 +33,9 @@ class TestSqlite(InFiles):
         store(backend, events := sample_events(range(1, 41)))
         backend.close()
         sound = (path := tmp_path / "memories.db").read_bytes()
-        for at in range(2 * 8192 - 240, 2 * 8192, 5):  # the rows of the `events` table
-            path.write_bytes(sound[:at] + bytes([sound[at] ^ 16]) + sound[at + 1 :])
+        for row in encode_rows(events):
+            at = sound.index(row) - 5  # its slot's number, before the record's header
+            path.write_bytes(sound[:at] + bytes([sound[at] ^ 64]) + sound[at + 1 :])
             with closing(connect("writer")) as mender, suppress(Damaged):
                 store(mender, events)
                 assert held_by(mender) == list(range(1, 41))
