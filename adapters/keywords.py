@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import cache
 from itertools import pairwise
 
-import Stemmer  # type: ignore[import-not-found]
+import Stemmer
 
 from longhold.adapters.english import BASE_FORMS, STOP_WORDS
 

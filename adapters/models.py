@@ -81,7 +81,7 @@ class _Encoder:
     def __init__(self, folder: Path) -> None:
         # ONNX Runtime reports to its maker unless this is set before it is imported.
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
-        import onnxruntime  # type: ignore[import-untyped]
+        import onnxruntime
         from tokenizers import Tokenizer, Truncation
 
         onnxruntime.disable_telemetry_events()
