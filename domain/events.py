@@ -120,7 +120,14 @@ class Events:
     @property
     def sizes(self) -> Array:
         """The bytes that each event takes."""
-        return np.diff(self.labels.offsets + self.text.offsets + self.vectors.offsets) + HEAD.itemsize
+        sizes: Array = np.diff(self.labels.offsets + self.text.offsets + self.vectors.offsets)
+        return sizes + HEAD.itemsize
+
+    @property
+    def nbytes(self) -> int:
+        return self.head.nbytes + sum(
+            column.offsets.item(-1) - column.offsets.item(0) for column in self.columns
+        )
 
     def slice(self, start: int, stop: int) -> Events:
         return Events(self.head[start:stop], *(column.slice(start, stop) for column in self.columns))
@@ -136,6 +143,11 @@ class Events:
     def in_order(self) -> Events:
         """Sorted by number. Of events with one number, the first stays."""
         return self.take(np.unique(self.numbers, return_index=True)[1])
+
+    def erasing(self, numbers: Array) -> Events:
+        """The same events, with tombstones in place of those numbered."""
+        erased = np.isin(self.numbers, numbers)
+        return Events.concat([Events.tombstones(self.head[erased]).sealed(), self.where(~erased)]).in_order()
 
     def editable(self) -> Events:
         """The same events, with heads that may be written to."""

@@ -1,0 +1,75 @@
+"""What callers ask the partitions, and what they answer."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from longhold.domain.events import Events
+from longhold.domain.filters import Filter
+from longhold.domain.memory import Hit, to_memories
+from longhold.domain.ragged import Array
+
+
+class Scope(NamedTuple):
+    """Which memories a call is about."""
+
+    namespaces: tuple[str, ...] | None  # None for all, and then without a filter
+    where: Filter | None
+    now: int
+    as_of: bool = False  # whether to see the store as it was at `now`
+    hidden_too: bool = False  # expired and superseded ones
+
+
+class TextQuery(NamedTuple):
+    text: str
+    terms: list[bytes]
+    periods: Sequence[tuple[int, int]]
+    vector: Array | None  # of unit length
+
+
+class Found(NamedTuple):
+    """The hits of several queries, one query after another, each best first."""
+
+    counts: list[int]
+    events: Events
+    names: tuple[str, ...]
+    parts: Array  # a line for each hit, a column for each name
+
+    @classmethod
+    def concat(cls, several: Sequence[Found]) -> Found:
+        if len(several) == 1:
+            return several[0]
+        counts, events, names, parts = zip(*several, strict=True)
+        return cls(
+            [n for each in counts for n in each], Events.concat(events), names[0], np.concatenate(parts)
+        )
+
+    def to_hits(self) -> list[list[Hit]]:
+        names = self.names
+        hits = [
+            Hit(memory, sum(parts), dict(zip(names, parts, strict=True)))
+            for memory, parts in zip(to_memories(self.events), self.parts.tolist(), strict=True)
+        ]
+        lists, start = [], 0
+        for count in self.counts:
+            lists.append(hits[start : start + count])
+            start += count
+        return lists
+
+
+def best_of(answers: Sequence[Found], k: int) -> Found:
+    """Merges several partitions' answers to the same queries. Of equal scores the later event wins."""
+    answers = [each for each in answers if len(each.parts)] or answers[:1]
+    if len(answers) == 1:
+        return answers[0]
+    queries = np.arange(len(answers[0].counts))
+    asked = np.concatenate([queries.repeat(each.counts) for each in answers])
+    _, events, names, parts = Found.concat(answers)
+    order = np.lexsort((-events.numbers, -parts.sum(axis=1), asked))
+    asked = asked[order]
+    kept = np.arange(len(order)) - asked.searchsorted(asked) < k
+    counts = np.bincount(asked[kept], minlength=len(queries)).tolist()
+    return Found(counts, events.take(order[kept]), names, parts[order[kept]])

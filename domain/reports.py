@@ -1,0 +1,84 @@
+"""What a store says about itself."""
+
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from longhold.domain.memory import Memory
+
+
+class Address(NamedTuple):
+    partition: int
+    row: int
+
+
+@dataclass(frozen=True)
+class Inspection:
+    memory: Memory
+    address: Address
+    strength: float
+    versions: dict[str, int | None]  # by backend; None if it has none, or does not answer
+
+
+@dataclass(frozen=True)
+class BackendStatus:
+    url: str
+    healthy: bool
+    lag: int  # in events
+    complete: bool  # whether it holds every event up to its position
+    error: str
+
+
+@dataclass(frozen=True)
+class PartitionStatus:
+    rows: int  # versions and tombstones too
+    frozen: bool
+    open: bool
+
+
+@dataclass(frozen=True)
+class ActorStatus:
+    role: str
+    name: str
+    pid: int
+    node: str
+
+
+@dataclass(frozen=True)
+class Status:
+    store_id: str
+    embedder: str | None
+    events: int
+    backends: dict[str, BackendStatus]
+    partitions: list[PartitionStatus]
+    actors: list[ActorStatus]
+    conflicts: int
+    converging: bool
+    warnings: list[str]
+
+
+@dataclass(frozen=True)
+class Verification:
+    """The faults of each copy: the log, the partitions, and each backend."""
+
+    log: list[str]
+    partitions: list[str]
+    backends: dict[str, list[str]]
+    repaired: list[str] = field(default_factory=list)
+
+    @property
+    def faults(self) -> list[str]:
+        of_backends = [f"{name}: {fault}" for name, faults in self.backends.items() for fault in faults]
+        return self.log + self.partitions + of_backends
+
+    @property
+    def ok(self) -> bool:
+        return not self.faults
+
+    def after(self, earlier: "Verification") -> "Verification":
+        return replace(self, repaired=[fault for fault in earlier.faults if fault not in self.faults])
+
+
+class Progress(NamedTuple):
+    task: str
+    done: int
+    total: int

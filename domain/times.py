@@ -1,0 +1,31 @@
+"""Times, stored as microseconds since 1970 in UTC."""
+
+import time
+from datetime import UTC, date, datetime, timedelta
+
+from longhold.domain.errors import InvalidInput
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+
+
+def now() -> int:
+    return time.time_ns() // 1000
+
+
+def to_datetime(microseconds: int) -> datetime:
+    return _EPOCH + _MICROSECOND * microseconds
+
+
+def to_microseconds(value: object, name: str) -> int:
+    """Reads a datetime, a date or ISO 8601 text, as UTC if it has no offset."""
+    if isinstance(value, date | str):
+        try:
+            moment = datetime.fromisoformat(value.strip() if isinstance(value, str) else value.isoformat())
+            moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
+            return (moment - _EPOCH) // _MICROSECOND
+        except (ValueError, OverflowError):
+            pass
+    raise InvalidInput(
+        f"{name} must be a datetime or ISO 8601 text such as 2026-05-01T09:30, not {value!r:.80}"
+    )
