@@ -1,0 +1,43 @@
+"""Arrow files of one batch, named with their checksum and read by mapping."""
+
+from pathlib import Path
+
+import pyarrow as pa
+from xxhash import xxh3_64, xxh3_64_hexdigest
+
+from longhold.adapters.files import replacing
+from longhold.domain.errors import check_format
+
+
+def write_batch(folder: Path, stem: str, batch: pa.RecordBatch, format: int) -> Path:
+    batch = batch.replace_schema_metadata({"longhold.format": str(format)})
+    sink = pa.BufferOutputStream()
+    with pa.ipc.new_file(sink, batch.schema) as writer:
+        writer.write_batch(batch)
+    data = sink.getvalue()
+    path = folder / f"{stem}-{xxh3_64_hexdigest(data)}.arrow"
+    with replacing(path) as file:
+        file.write(data)
+    pa.default_memory_pool().release_unused()
+    return path
+
+
+def is_sound(path: Path) -> bool:
+    """Check this once before `map_batch`: Arrow trusts the file's offsets."""
+    digest = xxh3_64()
+    try:
+        with path.open("rb", buffering=0) as file:
+            while block := file.read(1 << 18):
+                digest.update(block)
+    except OSError:
+        return False
+    return path.stem.endswith(f"-{digest.hexdigest()}")
+
+
+def map_batch(path: Path, known_format: int) -> tuple[pa.RecordBatch, int]:
+    """The batch and its format. It holds no file descriptor."""
+    with pa.memory_map(str(path)) as file:
+        batch = pa.ipc.open_file(file).get_batch(0)
+    format = int(batch.schema.metadata[b"longhold.format"])
+    check_format(str(path), format, known_format)
+    return batch, format

@@ -1,0 +1,113 @@
+"""A partition's events where they lie, in mapped files or on the heap, within reach of the kernels."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numba import types
+
+from longhold.adapters.partition.native import address_of, helper, kernel, reads, view
+from longhold.adapters.pieces import Piece
+from longhold.domain.columns import with_room
+from longhold.domain.events import HEAD, Events
+from longhold.domain.ragged import Array, Ragged
+
+# The table has a line for each batch: its first row, the address of its heads, and then those of the
+# offsets and the data of labels, text and vectors.
+TABLE = reads(types.int64, 2)
+_LABELS, _TEXT, _VECTORS = 2, 4, 6
+_HEAD_BYTES = HEAD.itemsize
+
+
+class Contents:
+    def __init__(self) -> None:
+        self.size = 0
+        self.pieces: list[Piece] = []
+        self._batches: list[Events] = []
+        self._table = np.zeros((0, 8), np.int64)
+
+    @property
+    def table(self) -> Array:
+        return self._table[: len(self._batches)]
+
+    def append(self, events: Events) -> None:
+        self._table = with_room(self._table, len(self._batches) + 1)
+        buffers = (events.head, *(buffer for column in events.columns for buffer in column))
+        self._table[len(self._batches)] = self.size, *map(address_of, buffers)
+        self._batches.append(events)
+        self.size += len(events)
+
+    def adopt(self, pieces: list[Piece]) -> None:
+        """Maps these files in place of the batches that they cover."""
+        mapped = dict(zip(self.pieces, self._batches, strict=False))
+        batches = [mapped.get(piece) or piece.map() for piece in pieces]
+        batches += self.batches_from(sum(map(len, batches)))
+        self.size, self.pieces, self._batches = 0, pieces, []
+        for batch in batches:
+            self.append(batch)
+
+    def batches_from(self, row: int) -> Iterator[Events]:
+        at = max(int(self.table[:, 0].searchsorted(row, "right")) - 1, 0)
+        for first, batch in zip(self.table[at:, 0].tolist(), self._batches[at:], strict=True):
+            if row < first + len(batch):
+                yield batch if row <= first else batch.slice(row - first, len(batch))
+
+    def take(self, rows: Array) -> Events:
+        head, offsets, labels, text, vectors = _gather(self.table, rows)
+        return Events(head.view(HEAD), *map(Ragged, offsets, (labels.data, text.data, vectors.data)))
+
+    def texts(self, rows: Array) -> Ragged:
+        offsets = np.zeros(len(rows) + 1, np.int64)
+        return Ragged(offsets, _gather_column(self.table, rows, _TEXT, offsets).data)
+
+
+@helper
+def _batch_of(table: Array, row: int) -> Any:
+    low, high = 0, len(table)
+    while high - low > 1:
+        middle = (low + high) >> 1
+        low, high = (middle, high) if table[middle, 0] <= row else (low, middle)
+    return low
+
+
+@helper
+def _value_at(table: Array, row: int, column: int) -> Any:
+    """The address and the length of a row's value."""
+    batch = _batch_of(table, row)
+    bounds = view(table[batch, column] + 8 * (row - table[batch, 0]), 2, np.int64)
+    return table[batch, column + 1] + bounds[0], bounds[1] - bounds[0]
+
+
+@helper
+def vectors_at(table: Array, row: int) -> Any:
+    return _value_at(table, row, _VECTORS)
+
+
+@helper
+def _copy(address: int, length: int, target: Array) -> None:
+    source = view(address, length, np.uint8)
+    for at in range(length):
+        target[at] = source[at]
+
+
+@kernel(TABLE, reads(types.int64), types.int64, types.int64[::1])
+def _gather_column(table: Array, rows: Array, column: int, offsets: Array) -> Array:
+    for at, row in enumerate(rows):
+        offsets[at + 1] = offsets[at] + _value_at(table, row, column)[1]
+    data = np.empty(offsets[-1], np.uint8)
+    for at, row in enumerate(rows):
+        address, length = _value_at(table, row, column)
+        _copy(address, length, data[offsets[at] :])
+    return data
+
+
+@kernel(TABLE, reads(types.int64))
+def _gather(table: Array, rows: Array) -> Any:
+    head = np.empty(len(rows) * _HEAD_BYTES, np.uint8)
+    for at, row in enumerate(rows):
+        batch = _batch_of(table, row)
+        _copy(table[batch, 1] + _HEAD_BYTES * (row - table[batch, 0]), _HEAD_BYTES, head[at * _HEAD_BYTES :])
+    offsets = np.zeros((3, len(rows) + 1), np.int64)
+    labels = _gather_column(table, rows, _LABELS, offsets[0])
+    text = _gather_column(table, rows, _TEXT, offsets[1])
+    return head, offsets, labels, text, _gather_column(table, rows, _VECTORS, offsets[2])

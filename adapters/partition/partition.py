@@ -1,0 +1,163 @@
+"""One open partition: its events, their index, and the overlay that says which are still current."""
+
+import threading
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from longhold.adapters.partition.bitmaps import add_rows, remove_rows, to_bitmap, words_for
+from longhold.adapters.partition.contents import Contents
+from longhold.adapters.partition.index import Index
+from longhold.adapters.partition.index_file import load_index, save_index
+from longhold.adapters.pieces import Changes
+from longhold.domain.columns import Columns, with_room
+from longhold.domain.events import NEVER
+from longhold.domain.queries import Scope
+from longhold.domain.ragged import Array
+
+# Reopening indexes at most this many rows again.
+_CHECKPOINT_ROWS = 1 << 15
+
+
+class Scratch(NamedTuple):
+    """Buffers that one query after another uses."""
+
+    bounds: Array
+    rows: Array
+    sums: Array
+
+    @classmethod
+    def for_rows(cls, count: int) -> "Scratch":
+        size = 64 * words_for(count) + 64
+        return cls(
+            np.zeros((size // 64, 64), np.float32), np.zeros(size, np.int64), np.zeros(size, np.float32)
+        )
+
+
+class Partition:
+    def __init__(self, changes: Changes) -> None:
+        """`changes` are all since event 0."""
+        self.first = changes.first
+        self.fading = changes.fading
+        self.position = 0
+        self.contents = Contents()
+        self.lone_namespace: int | None = None  # the hash of the only one, if there is only one
+        self._namespaces: set[int] = set()
+        self._overlay = Columns.zeros({"retired_by": np.int64, "until": np.int64})  # 0: current
+        self._last_retirement = 0
+        self._current = np.zeros(0, np.uint64)
+        self._expiring = Columns.zeros({"row": np.int64, "at": np.int64})
+        self._first_expiry = NEVER
+        self._scratch = Scratch.for_rows(0)
+        self._folder = changes.folder
+        self._saving = threading.Thread()
+
+        arrays = load_index(Path(changes.folder)) if changes.folder else None
+        if arrays and len(arrays["checksum"]) < changes.capacity:
+            arrays = {name: array.copy() for name, array in arrays.items()}  # it will grow
+        self.index = Index(arrays)
+        self._saved_rows = len(self.index)
+        self.advance(changes, check_index=True)
+
+    def __len__(self) -> int:
+        return self.contents.size
+
+    @property
+    def scratch(self) -> Scratch:
+        if len(self._scratch.rows) < len(self) + 64:
+            self._scratch = Scratch.for_rows(2 * len(self))
+        return self._scratch
+
+    def advance(self, changes: Changes, check_index: bool = False) -> None:
+        """Drops what it has seen. The changes must not start after its position."""
+        if changes.since > self.position:
+            raise ValueError(f"changes since {changes.since} leave a gap after {self.position}")
+        start, self._folder = len(self), changes.folder
+        if changes.through >= self.position and changes.pieces != self.contents.pieces:
+            self.contents.adopt(changes.pieces)
+        if len(tail := changes.tail) and (seen := self.first + len(self) - int(tail.numbers[0])) < len(tail):
+            self.contents.append(tail.slice(seen, len(tail)) if seen else tail)
+        outdated = check_index and self._match_index()
+        self.index.catch_up(self.contents)
+        if start < len(self):
+            self._add_rows(start)
+        if (
+            changes.overlay
+            and len(rows := changes.overlay.numbers - self.first)
+            and changes.through > self.position
+        ):
+            self._overlay["retired_by"][rows], self._overlay["until"][rows] = changes.overlay[1:]
+            self._last_retirement = max(self._last_retirement, int(changes.overlay.retired_by.max()))
+            remove_rows(self._current, rows)
+        self.position = max(self.position, changes.through)
+        unsaved = len(self) - self._saved_rows
+        if outdated or unsaved >= _CHECKPOINT_ROWS or (unsaved and len(self) == changes.capacity):
+            self._save_in_background()
+
+    def checkpoint(self) -> None:
+        if self._saved_rows < len(self):
+            self._save_in_background()
+        self.finish_saving()
+
+    def finish_saving(self) -> None:
+        if self._saving.is_alive():
+            self._saving.join()
+
+    def visible(self, scope: Scope, at: int) -> Array:
+        """The rows that count when the log had reached event `at`, in any namespace."""
+        if scope.as_of or scope.hidden_too or at < max(self._last_retirement, self.first + len(self) - 1):
+            visible = to_bitmap(self._current_at(scope, at))
+        else:
+            visible = self._current[: words_for(len(self))].copy()
+        if scope.now >= self._first_expiry and not scope.hidden_too:
+            remove_rows(visible, self._expiring["row"][self._expiring["at"] <= scope.now])
+        return visible
+
+    def _current_at(self, scope: Scope, at: int) -> Array:
+        columns, retired_by = self.index.columns, self._overlay["retired_by"]
+        current: Array = (retired_by == 0) | (retired_by > at)
+        if scope.as_of:
+            current = (current | (self._overlay["until"] > scope.now)) & (columns["recorded_at"] <= scope.now)
+        current &= (
+            ~columns["forgotten"] if scope.hidden_too else ~(columns["forgotten"] | columns["superseded"])
+        )
+        current[max(at + 1 - self.first, 0) :] = False
+        return current
+
+    def _add_rows(self, start: int) -> None:
+        columns = self.index.columns
+        self._overlay.append(len(self) - start, {})
+        self._current = with_room(self._current, words_for(len(self)))
+        shown = np.flatnonzero(~(columns["forgotten"][start:] | columns["superseded"][start:])) + start
+        add_rows(self._current, shown)
+        if len(expiring := shown[columns["expires_at"][shown] != NEVER]):
+            self._expiring.append(len(expiring), {"row": expiring, "at": columns["expires_at"][expiring]})
+            self._first_expiry = min(self._first_expiry, int(columns["expires_at"][expiring].min()))
+        if len(self._namespaces) < 2 and len(
+            hashes := columns["namespace_hash"][start:][~columns["forgotten"][start:]]
+        ):
+            self._namespaces |= {int(hashes.min()), int(hashes.max())}
+            self.lone_namespace = min(self._namespaces) if len(self._namespaces) == 1 else None
+
+    def _match_index(self) -> bool:
+        """Erases from the index what is erased from the events. Whether the saved index is outdated."""
+        if not len(self.index):
+            return False
+        if len(self.index) <= len(self):
+            checksums = np.concatenate([batch.head["checksum"] for batch in self.contents.batches_from(0)])
+            changed = np.flatnonzero(checksums[: len(self.index)] != self.index.columns["checksum"])
+            if not len(changed):
+                return False
+            if self.contents.take(changed).head["forgotten"].all():
+                self.finish_saving()
+                self.index.erase(changed, checksums[changed])
+                return True
+        self.index, self._saved_rows = Index(), 0
+        return True
+
+    def _save_in_background(self) -> None:
+        self.finish_saving()
+        self._saved_rows = len(self)
+        self._saving = threading.Thread(target=save_index, args=(Path(self._folder), self.index.to_arrays()))
+        self._saving.start()

@@ -1,0 +1,160 @@
+"""The questions that a partition answers, about the rows of one scope at one position of the log."""
+
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from longhold.adapters.partition import scan, words
+from longhold.adapters.partition.bitmaps import count_rows, to_rows
+from longhold.adapters.partition.index import prefix, session_term
+from longhold.adapters.partition.partition import Partition
+from longhold.adapters.partition.selection import Selection
+from longhold.domain.checks import check_dimensions
+from longhold.domain.events import Events
+from longhold.domain.labels import decode_labels
+from longhold.domain.matching import Question, Rows, Statistics
+from longhold.domain.queries import Found, Scope, TextQuery
+from longhold.domain.ragged import Array
+from longhold.domain.relevance import REACH
+from longhold.domain.terms import exactly
+from longhold.domain.text_recall import NO_COSINE, Candidates, named_periods, recall_text
+
+_EXACT_ROWS = 2048  # a namespace this small is searched exactly, since that costs little
+
+
+class Search:
+    def __init__(self, partition: Partition, scope: Scope, at: int) -> None:
+        self._partition, self._scope, self._at = partition, scope, at
+        self._index, self._contents = partition.index, partition.contents
+
+    def count(self) -> int:
+        return int(count_rows(self._selection.rows))
+
+    def in_order(self, limit: int | None, newest_first: bool) -> Array:
+        """(created_at, number) of each row, or of the first `limit`, in no order."""
+        rows = to_rows(self._selection.rows)
+        times = self._index.columns["created_at"][rows]
+        if limit is not None and limit < len(rows):
+            order = times.argsort(kind="stable")
+            kept = order[len(rows) - limit :] if newest_first else order[:limit]
+            rows, times = rows[kept], times[kept]
+        return np.array([times, rows + self._partition.first])
+
+    def keys(self) -> Array:
+        keys = [batch.head["key"] for batch in self._contents.batches_from(0)]
+        return np.concatenate([np.zeros(0, "V16"), *keys]).take(to_rows(self._selection.rows))
+
+    def namespaces(self) -> list[str]:
+        rows = to_rows(self._selection.rows)
+        one_each = rows[np.unique(self._index.columns["namespace_hash"][rows], return_index=True)[1]]
+        batches = (self._contents.take(one_each[at : at + 256]) for at in range(0, len(one_each), 256))
+        return [labels.namespace for batch in batches for labels in decode_labels(batch.labels.values())]
+
+    def nearest(self, vectors: Array, k: int, min_similarity: float | None) -> Found:
+        scores, rows = self._scan(self._selection.rows, vectors, k, min_similarity)
+        counts, rows, parts = scan.best_first(scores, rows, self._strength)
+        return Found(counts.tolist(), self._contents.take(rows), ("meaning", "strength"), parts)
+
+    def recall(self, queries: list[TextQuery], k: int, min_similarity: float | None) -> Found:
+        """All the rounds at once, when no other partition has a say."""
+        return Found.concat([recall_text(self, query, k, min_similarity) for query in queries])
+
+    def pools(self, query: TextQuery, size: int) -> list[tuple[Statistics, Candidates]]:
+        slices, selection = self._keyword_slices(query), self._selection
+        lengths = self._index.columns["length"]
+        statistics = Statistics(
+            count_rows(selection.visible), *words.statistics(slices, selection.visible, lengths)
+        )
+        question, scratch = Question.of("", query.terms, (), statistics), self._partition.scratch
+
+        def by_keywords(rows: Array) -> Any:
+            # Twice as many, since the whole store's statistics may order them a little differently.
+            weighing = question.weights, question.mean_length, self._strength
+            return words.best_by_keywords(
+                slices, rows, lengths, *weighing, 2 * size, scratch.sums, scratch.rows
+            )
+
+        def leading(rows: Array) -> Any:
+            return (
+                by_keywords(rows)
+                if query.vector is None
+                else self._scan(rows, query.vector[None], size)[1][0]
+            )
+
+        found = (
+            [leading(selection.rows)]
+            if query.vector is None
+            else [leading(selection.rows), by_keywords(selection.rows)]
+        )
+        if query.periods:
+            found.append(leading(selection.rows & selection.between(named_periods(query))))
+        rows = np.array(list(set(np.concatenate(found).tolist()) - {-1}), np.int64)
+        return [(statistics, self._candidates(query, slices, rows))]
+
+    def turns_around(self, query: TextQuery, seeds: Rows) -> list[Candidates]:
+        sessions = self._index.postings.slices(
+            [exactly(session_term(each)) for each in seeds.session.tolist()]
+        )
+        places = seeds.created_at, seeds.number - self._partition.first
+        rows = words.turns_around(
+            sessions, self._selection.rows, self._index.columns["created_at"], *places, REACH
+        )
+        return [self._candidates(query, self._keyword_slices(query), rows)]
+
+    def fetch(self, numbers: Array) -> Events:
+        """Those of these events that are in this partition."""
+        rows = numbers - self._partition.first
+        return self._contents.take(rows[(rows >= 0) & (rows < len(self._partition))])
+
+    @cached_property
+    def _selection(self) -> Selection:
+        return Selection(self._partition, self._scope, self._at)
+
+    @cached_property
+    def _strength(self) -> tuple[Any, ...]:
+        columns = self._index.columns
+        by_row = columns["peak"], columns["fades_from"], columns["tier"], columns["reinforcements"]
+        return *by_row, *self._partition.fading, self._scope.now
+
+    def _scan(
+        self, selected: Array, vectors: Array, k: int, min_similarity: float | None = None
+    ) -> tuple[Array, Array]:
+        k = max(min(k, len(self._partition)), 1)
+        scores, rows = np.zeros((len(vectors), k)), np.full((len(vectors), k), -1)
+        if codes := self._index.codes:
+            check_dimensions(vectors.shape[1], len(codes.centre))
+            margin = scan.MARGIN if count_rows(self._selection.visible) > _EXACT_ROWS else scan.EXACT
+            floor, scratch = -1.5 if min_similarity is None else min_similarity, self._partition.scratch
+            scan.scan(
+                self._contents.table, codes.for_scan(), selected, vectors, self._strength, floor, margin,
+                scratch.bounds, scratch.rows, scores, rows,
+            )  # fmt: skip
+        return scores, rows
+
+    def _keyword_slices(self, query: TextQuery) -> Array:
+        prefixes = [prefix(namespace, "text") for namespace in self._scope.namespaces or ()]
+        slices = self._index.postings.slices(
+            [exactly(start + term) for term in query.terms for start in prefixes]
+        )
+        return slices.reshape(len(query.terms), len(prefixes) * slices.shape[1], 3)
+
+    def _candidates(self, query: TextQuery, slices: Array, rows: Array) -> Candidates:
+        columns, cosines = self._index.columns, None
+        if query.vector is not None:
+            has_vectors = self._index.codes is not None
+            cosines = (
+                scan.cosines(self._contents.table, rows, query.vector)
+                if has_vectors
+                else np.full(len(rows), NO_COSINE)
+            )
+        described = Rows(
+            rows + self._partition.first,
+            columns["session_hash"][rows],
+            columns["created_at"][rows],
+            columns["length"][rows],
+            columns["traits"][rows],
+            words.frequencies_of(slices, rows),
+            cosines,
+        )
+        return Candidates(described, scan.strength_parts(self._strength, rows))

@@ -1,0 +1,85 @@
+"""A partition's events on disk: immutable Arrow files, each a run of consecutive numbers."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from longhold.adapters.arrow_files import map_batch, write_batch
+from longhold.adapters.files import make_folder
+from longhold.domain.events import HEAD, Events
+from longhold.domain.layout import Marks
+from longhold.domain.ledger import Overlay
+from longhold.domain.ragged import Ragged
+from longhold.domain.strength import Fading
+
+FORMAT = 1
+_NAME = re.compile(r"(\d{12})-(\d{12})-[0-9a-f]{16}\.arrow")
+_TYPES = {
+    "head": pa.binary(HEAD.itemsize),
+    "labels": pa.large_string(),
+    "text": pa.large_string(),
+    "vectors": pa.large_binary(),
+}
+
+
+class Piece(NamedTuple):
+    first: int
+    last: int
+    path: str
+
+    @classmethod
+    def write(cls, folder: Path, events: Events) -> Piece:
+        head, *rest = map(pa.py_buffer, events.to_buffers())
+        buffers = [[head], rest[0:2], rest[2:4], rest[4:6]]
+        columns = {
+            name: pa.Array.from_buffers(type, len(events), [None, *own])
+            for (name, type), own in zip(_TYPES.items(), buffers, strict=True)
+        }
+        first, last = events.numbers[[0, -1]].tolist()
+        make_folder(folder)
+        return cls(
+            first,
+            last,
+            str(write_batch(folder, f"{first:012d}-{last:012d}", pa.record_batch(columns), FORMAT)),
+        )
+
+    def map(self) -> Events:
+        head, *columns = map_batch(Path(self.path), FORMAT)[0].columns
+        return Events(
+            np.frombuffer(head.buffers()[1], HEAD, len(head)),
+            *(
+                Ragged(np.frombuffer(offsets, np.int64, len(head) + 1), memoryview(data).cast("B"))
+                for _, offsets, data in (column.buffers() for column in columns)
+            ),
+        )
+
+
+def find_pieces(partitions: Path) -> list[Piece]:
+    """By first number, and of those that start together, the longest first."""
+    named = ((_NAME.fullmatch(path.name), path) for path in partitions.glob("*/*.arrow"))
+    pieces = [Piece(int(name[1]), int(name[2]), str(path)) for name, path in named if name]
+    return sorted(pieces, key=lambda piece: (piece.first, -piece.last))
+
+
+class Changes(NamedTuple):
+    """What the router tells a partition's actor, to bring it from one position to another."""
+
+    partition: int
+    capacity: int
+    since: int
+    through: int
+    folder: str  # empty until the partition has an event
+    pieces: list[Piece]
+    tail: Events  # its events after `since` that are in no piece yet
+    overlay: Overlay | None
+    fading: Fading
+    marks: Marks
+
+    @property
+    def first(self) -> int:
+        return self.partition * self.capacity + 1

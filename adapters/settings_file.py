@@ -1,0 +1,42 @@
+"""The folder's `longhold.toml`."""
+
+import json
+import tomllib
+from dataclasses import asdict
+from pathlib import Path
+
+import tomli_w
+
+from longhold.adapters.files import replacing
+from longhold.domain.errors import Damaged, check_format
+from longhold.domain.settings import Settings
+
+NAME = "longhold.toml"
+FORMAT = 1
+
+
+def read_settings(folder: Path) -> Settings | None:
+    path = folder / NAME
+    try:
+        values = tomllib.loads(path.read_text("utf-8-sig"))
+        check_format(str(path), values.pop("format"), FORMAT)
+        for rule in values.get("routing", []):
+            if isinstance(rule.get("where"), str):
+                rule["where"] = json.loads(rule["where"])
+        return Settings.parse(values)
+    except FileNotFoundError:
+        return None
+    except KeyError as missing:
+        raise Damaged(f"{path} lacks its {missing} line") from None
+    except (ValueError, TypeError, AttributeError) as error:
+        raise Damaged(f"{path} cannot be read: {error}") from None
+
+
+def write_settings(folder: Path, settings: Settings) -> None:
+    # TOML has no null, which a filter may hold, so filters are saved as JSON.
+    values = {name: value for name, value in asdict(settings).items() if value is not None}
+    for rule in values["routing"]:
+        if "where" in rule:
+            rule["where"] = json.dumps(rule["where"], ensure_ascii=False)
+    with replacing(folder / NAME) as file:
+        tomli_w.dump({"format": FORMAT, **values}, file)
