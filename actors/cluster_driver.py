@@ -59,9 +59,14 @@ def is_connected() -> bool:
     return "ray" in sys.modules and bool(_ray().is_initialized())
 
 
+def current_node() -> Any:
+    """Another object after each `ray.init`. Actor handles are good for as long as it stays the same."""
+    return _ray()._private.worker.global_worker.node
+
+
 def current_cluster() -> Cluster:
     """The cluster of this driver or actor."""
-    node = _ray()._private.worker.global_worker.node
+    node = current_node()
     if node is None:
         raise Unavailable("this process is on no node of a Ray cluster (Ray Client is not supported)")
     return describe(node)

@@ -60,6 +60,7 @@ def this_network() -> str:
 
 
 @cache
+@cache
 def this_software() -> str:
     return f"Longhold {version('longhold')}, Ray {version('ray')}, Python {sys.version.split()[0]}"
 

@@ -16,7 +16,6 @@ __all__ = [
     "NAMESPACE",
     "Hold",
     "calling",
-    "cluster_id",
     "hold",
     "idle_seconds",
     "is_alive",
@@ -57,11 +56,6 @@ def is_alive() -> bool:
     """Whether this process is on a cluster that has not died. The user's own `ray.init` is trusted."""
     connection = cluster_driver.connection
     return connection.is_alive() if connection else cluster_driver.is_connected()
-
-
-def cluster_id() -> str:
-    """Actor handles are good for as long as this stays the same."""
-    return cluster_driver.current_cluster().id
 
 
 @contextmanager

@@ -1,1 +1,49 @@
 """Long-term memory for AI agents that survives failure."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from longhold.domain.errors import (
+    Closed,
+    Damaged,
+    EmbeddingFailed,
+    Held,
+    InvalidInput,
+    LongholdError,
+    NewerFormat,
+    NotFound,
+    Unavailable,
+    VersionMismatch,
+    WriteFailed,
+)
+
+if TYPE_CHECKING:
+    from longhold.adapters.model_files import fetch_model
+    from longhold.domain.memory import Conflict, Hit, Memory
+    from longhold.domain.reports import Inspection, Progress, Status, Verification
+    from longhold.opening import open
+    from longhold.rebuilding import reembed, restore
+    from longhold.store import Store
+
+# Loaded on first use: every actor and every `longhold --help` imports this file.
+_MODULES = {
+    "adapters.model_files": ("fetch_model",),
+    "domain.memory": ("Conflict", "Hit", "Memory"),
+    "domain.reports": ("Inspection", "Progress", "Status", "Verification"),
+    "opening": ("open",),
+    "rebuilding": ("reembed", "restore"),
+    "store": ("Store",),
+}
+
+__all__ = [
+    "Closed", "Conflict", "Damaged", "EmbeddingFailed", "Held", "Hit", "Inspection", "InvalidInput",
+    "LongholdError", "Memory", "NewerFormat", "NotFound", "Progress", "Status", "Store", "Unavailable",
+    "Verification", "VersionMismatch", "WriteFailed", "fetch_model", "open", "reembed", "restore",
+]  # fmt: skip
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name in names:
+            return getattr(import_module(f"{__name__}.{module}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -7,7 +7,10 @@ from pathlib import Path
 
 import private_clusters
 import pytest
+import threads
 
+import longhold
+from longhold import opening
 from longhold.actors import cluster_driver
 from longhold.actors.launcher import SHORT_TEMP
 
@@ -33,3 +36,30 @@ def own_runtime(tmp_path_factory, monkeypatch):
     monkeypatch.setenv("LONGHOLD_RUNTIME_DIR", str(runtime))
     yield runtime
     private_clusters.kill_all(runtime)
+
+
+@pytest.fixture
+def in_threads(monkeypatch):
+    """Stores that this test opens run their actors as threads, without Ray."""
+    monkeypatch.setattr(opening, "make_runtime", threads.ThreadRuntime)
+    yield
+    threads.stop(gracefully=False)
+
+
+@pytest.fixture
+def open_store(in_threads, tmp_path):
+    """Opens a store in threads: by default in `tmp_path / "store"`, with no embedder."""
+    handles = []
+
+    def open(name="store", **options):
+        handles.append(longhold.open(tmp_path / name, **{"embedder": None, "timeout": 60, **options}))
+        return handles[-1]
+
+    yield open
+    for handle in handles:
+        handle.close()
+
+
+@pytest.fixture
+def store(open_store):
+    return open_store()

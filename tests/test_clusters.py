@@ -129,7 +129,7 @@ def test_a_process_outlives_its_cluster_however_that_dies(guest, own_runtime):
     application = guest()
     application("join()")
     for victim in ("everything", "daemon", "raylet", "gcs_server"):
-        old = application("clusters.cluster_id()")
+        old = application("clusters.cluster_driver.current_cluster().id")
         assert "pid" in application("take()")
         application("(waiter := wait_in_a_thread())")
         members = processes(own_runtime)
@@ -140,7 +140,7 @@ def test_a_process_outlives_its_cluster_however_that_dies(guest, own_runtime):
 
         assert application("join()").startswith("127.0.0.1:")
         assert application("clusters.is_alive()") is True
-        assert application("clusters.cluster_id()") != old
+        assert application("clusters.cluster_driver.current_cluster().id") != old
         assert application("waiter.result()") == "left in peace"
     kill_all(own_runtime)
     assert application.leave()[:2] == (0, "")

@@ -1,0 +1,151 @@
+"""Changes to a running store's array, and checking every copy."""
+
+import threading
+from functools import partial
+
+import numpy as np
+
+from longhold.actors.array import refuse_if_behind
+from longhold.actors.engine import Engine
+from longhold.actors.hello import Credentials
+from longhold.actors.opening import PROBE_SECONDS
+from longhold.actors.reconciler import absorb
+from longhold.actors.upkeep import GRACE_SECONDS, Upkeep
+from longhold.domain.chores import ABSENT, Report
+from longhold.domain.commands import new_command_id
+from longhold.domain.errors import InvalidInput, LongholdError, Unavailable
+from longhold.domain.events import Events
+from longhold.domain.reconciliation import BATCH_BYTES, BATCH_EVENTS
+from longhold.domain.reports import Progress, Verification
+from longhold.domain.settings import Settings, check_settings
+
+
+class Administration:
+    def __init__(self, engine: Engine, upkeep: Upkeep) -> None:
+        self._engine, self._upkeep = engine, upkeep
+        self._journal, self._array, self._followers = engine.journal, engine.array, engine.array.followers
+        self._changing = threading.RLock()
+
+    def attach(self, name: str, url: str, credentials: Credentials) -> None:
+        with self._changing:
+            settings = self._engine.settings
+            if settings.backends.get(name, url) != url:
+                raise InvalidInput(f"there is already a backend named {name!r}")
+            self._followers.learn(credentials, ())
+            if name not in settings.backends:
+                backends = check_settings({"backends": settings.backends | {name: url}})["backends"]
+                self._followers.urls[name] = url
+                try:
+                    self._take_over(name)
+                except LongholdError as error:
+                    self._followers.release(name)
+                    raise type(error)(f"backend {name!r} cannot be attached: {error}") from None
+                self._change(backends=backends)
+        refuse_if_behind(self._settle(name), "is attached, but has not caught up")
+
+    def detach(self, name: str, retried: bool) -> None:
+        with self._changing:
+            settings, size = self._engine.settings, self._engine.size()
+            others = {other: url for other, url in settings.backends.items() if other != name}
+            if name not in settings.backends:
+                if retried:
+                    return
+                raise InvalidInput(f"there is no backend named {name!r:.80}: there are {', '.join(others)}")
+            if not others:
+                raise InvalidInput(f"backend {name!r} is the only one: attach another first")
+            # A rule that names it goes on with its other backends, or gives way to the rules after it.
+            rules = [
+                r | {"to": [to for to in r["to"] if to != name]} if "to" in r else r for r in settings.routing
+            ]
+            self._settle(*others)
+            with self._journal.lock:
+                healthy = [other for other in others if self._array.replicas[other].healthy]
+                alone = np.count_nonzero(self._array.plan.holders(slice(1, size + 1), healthy) == 0)
+            if alone:
+                raise Unavailable(
+                    f"backend {name!r} stays: no other healthy backend holds {alone:,} of the events, "
+                    "and converge() copies them"
+                )
+            self._change(backends=others, routing=[rule for rule in rules if rule.get("to", True)])
+            self._followers.release(name)
+
+    def converge(self, on: bool) -> None:
+        with self._changing:
+            if self._engine.settings.converging != on:
+                self._change(converging=on)
+        if on:
+            refuse_if_behind(self._settle(), "does not hold everything")
+
+    def verify(self) -> Verification:
+        """What it finds wrong with a backend, the reconciler then mends."""
+        self._settle()
+        log, partitions = self._journal.check()
+        return Verification(log, partitions, {name: self._faults_of(name) for name in self._array.replicas})
+
+    def repair(self, partitions: bool) -> None:
+        if partitions:
+            self._engine.reopen()
+        self._settle()
+        self._journal.shelve(everything=True)
+        self._upkeep.trim_log(seal=True)
+
+    def _settle(self, *names: str) -> dict[str, str]:
+        return self._array.settle(None, GRACE_SECONDS, self._engine.show, names)
+
+    def _change(self, **changes: object) -> None:
+        with self._engine.writer.turn:
+            settings: Settings = self._engine.settings.changed(changes)
+            self._engine.save(settings)
+            self._array.reconfigure(settings)
+
+    def _take_over(self, name: str) -> None:
+        """Merges in whatever another store left there, and then clears it."""
+        settings = self._engine.settings
+        ask = partial(self._followers.ask, name, timeout=PROBE_SECONDS)
+        report: Report = ask("probe")
+        if not (stored := report.manifest):
+            return
+        if (theirs := stored.settings.get("embedder")) != settings.embedder:
+            raise InvalidInput(
+                f"its memories were embedded with {theirs!r}, and ours with {settings.embedder!r}"
+            )
+        if stored.store_id != settings.store_id or not self._journal.ledger.passed_through(stored.position):
+
+            def query(first: int, last: int) -> Events:
+                self._engine.show(Progress(f"merging {name}", first, stored.position.number))
+                events: Events = ask("query", report.session, first, last)
+                return events
+
+            write = self._engine.writer.write
+            absorb(query, stored.position.number, lambda merge: write(new_command_id(), merge, False))
+            ask("clear")
+
+    def _faults_of(self, name: str) -> list[str]:
+        replica, ledger = self._array.replicas[name], self._journal.ledger
+        if not replica.healthy:
+            return [replica.error or "it is being repaired"]
+        first, last, missing, wrong = 1, replica.position, 0, 0
+        while first <= last:
+            self._engine.show(Progress(f"verifying {name}", first, last))
+            with self._journal.lock:
+                numbers = ledger.fitting(np.arange(first, min(first + BATCH_EVENTS, last + 1)), BATCH_BYTES)
+                believed = replica.holds(numbers, ledger.events["checksum"])
+            try:
+                receipt = self._followers.ask(
+                    name, "audit", replica.session, first, numbers[-1], timeout=PROBE_SECONDS
+                )
+            except LongholdError as error:
+                with self._journal.lock:
+                    replica.fail(error, 0)
+                return [str(error)]
+            with self._journal.lock:
+                # What is being moved or erased right now is no fault.
+                checksums = ledger.events["checksum"]
+                bad = believed & replica.holds(numbers, checksums) & (receipt.checksums != checksums[numbers])
+                if bad.any():
+                    replica.doubt(numbers[bad])
+            missing += int((bad & (receipt.checksums == ABSENT)).sum())
+            wrong += int((bad & (receipt.checksums != ABSENT)).sum())
+            first += len(numbers)
+        counts = {"missing or unreadable": missing, "not as the log recorded them": wrong}
+        return [f"{count:,} events are {what}" for what, count in counts.items() if count]

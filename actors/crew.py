@@ -1,0 +1,88 @@
+"""The actors that a router starts. They die with it, and it replaces any that dies first."""
+
+import secrets
+import threading
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from itertools import count
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from longhold.actors.runtime import Actor, Call, Gone, Plan, Runtime
+from longhold.domain.reports import ActorStatus
+
+KINDS = {
+    "backend": "longhold.adapters.follower:Follower",
+    "partition": "longhold.actors.partition:PartitionHost",
+    "reconciler": "longhold.actors.reconciler:Reconciler",
+}
+_NODES_SECONDS = 30.0
+
+
+class Member(NamedTuple):
+    address: str  # its name in the runtime, never used again
+    actor: Actor
+    node: str
+    pid: Call
+
+
+class Crew:
+    def __init__(self, runtime: Runtime, router: str, folder: Path) -> None:
+        self.runtime, self.router = runtime, router
+        self._folder = folder
+        self._members: dict[tuple[str, str], Member] = {}
+        self._lock = threading.Lock()
+        self._turns = {role: count(place) for place, role in enumerate(KINDS)}
+        self._nodes: Sequence[str] = ()
+        self._look_again_at = 0.0
+        self._disbanded = False
+
+    def member(self, role: str, name: str, *arguments: Any) -> Member:
+        if member := self._members.get((role, name)):
+            return member
+        with self._lock:
+            if self._disbanded:
+                raise Gone("the store is stopping")
+            if (role, name) not in self._members:
+                address, node = f"{self.router}/{role}/{name}/{secrets.token_hex(4)}", self._next_node(role)
+                actor = self.runtime.start(Plan(address, KINDS[role], arguments, node))
+                self._members[role, name] = Member(address, actor, node, actor.submit("pid"))
+            return self._members[role, name]
+
+    def running(self, role: str) -> dict[str, Member]:
+        return {name: member for (its_role, name), member in list(self._members.items()) if its_role == role}
+
+    def dismiss(self, address: str) -> None:
+        """Makes sure that it is dead. The next call for its role and name starts another."""
+        with self._lock:
+            for key, member in list(self._members.items()):
+                if member.address == address:
+                    del self._members[key]
+                    member.actor.kill()
+                    self._look_again_at = 0.0  # its node may be what died
+
+    def disband(self) -> None:
+        self._disbanded = True
+        with self._lock:
+            members = list(self._members.values())
+        for member in members:
+            self.dismiss(member.address)
+
+    def status(self, patience: float) -> list[ActorStatus]:
+        found, deadline = [], time.monotonic() + patience
+        for (role, name), member in list(self._members.items()):
+            with suppress(Gone, TimeoutError):
+                pid = member.pid.result(max(deadline - time.monotonic(), 0))
+                found.append(ActorStatus(role, name, pid, member.node))
+        return found
+
+    def _next_node(self, role: str) -> str:
+        """In turn, the nodes on which the folder is the very one that the router holds."""
+        if time.monotonic() >= self._look_again_at:
+            notice = self._folder / "holder"
+            with suppress(OSError):
+                self._nodes = self.runtime.nodes_seeing(notice, notice.read_bytes())
+            self._look_again_at = time.monotonic() + _NODES_SECONDS
+        nodes = self._nodes or [self.runtime.this_node()]
+        return nodes[0 if role == "reconciler" else next(self._turns[role]) % len(nodes)]

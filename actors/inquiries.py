@@ -1,0 +1,107 @@
+"""What a running store can tell about itself."""
+
+import os
+from contextlib import suppress
+
+import numpy as np
+
+from longhold.actors.engine import Engine
+from longhold.domain import times
+from longhold.domain.errors import LongholdError
+from longhold.domain.memory import Conflict, to_memories
+from longhold.domain.ragged import Array
+from longhold.domain.reports import ActorStatus, Address, BackendStatus, Inspection, PartitionStatus, Status
+from longhold.domain.strength import strength_of
+
+_PATIENCE_SECONDS = 5.0
+
+
+class Inquiries:
+    def __init__(self, engine: Engine) -> None:
+        self._engine, self._journal = engine, engine.journal
+
+    def inspect(self, key: bytes) -> Inspection | None:
+        engine, journal = self._engine, self._journal
+        with journal.lock:
+            standing, history = journal.ledger.standing(key), np.sort(journal.ledger.history(key))
+            if not standing.exists:
+                return None
+            event = journal.read(np.array([standing.number]))
+        return Inspection(
+            to_memories(event)[0],
+            Address(*divmod(standing.number - 1, journal.archive.capacity)),
+            float(strength_of(event.head, engine.seats.fading, times.now())[0]),
+            {name: self._version_in(name, history, standing.number) for name in engine.array.replicas},
+        )
+
+    def conflicts(self) -> list[Conflict]:
+        read = self._journal.read
+        with self._journal.lock:
+            sides = [to_memories(read(numbers)) for numbers in self._sides()]
+        return [Conflict(current, others) for current, *others in sides]
+
+    def status(self) -> Status:
+        engine, journal = self._engine, self._journal
+        opened = engine.seats.opened(_PATIENCE_SECONDS)
+        router = ActorStatus("router", "", os.getpid(), engine.crew.runtime.this_node())
+        actors = [router, *engine.crew.status(_PATIENCE_SECONDS)]
+        with journal.lock:
+            settings, size, active = engine.settings, journal.ledger.size, journal.marks.active
+            backends = {
+                name: BackendStatus(
+                    settings.backends[name],
+                    replica.healthy,
+                    size - replica.position,
+                    bool(replica.manifest and replica.manifest.complete),
+                    replica.error,
+                )
+                for name, replica in engine.array.replicas.items()
+                if name in settings.backends
+            }
+            conflicts = len(self._sides())
+        capacity = settings.partition_capacity
+        partitions = [
+            PartitionStatus(min(capacity, size - number * capacity), number < active, number in opened)
+            for number in range(active + 1)
+        ]
+        return Status(
+            settings.store_id, settings.embedder, size, backends, partitions, actors, conflicts,
+            settings.converging, self._warnings(backends),
+        )  # fmt: skip
+
+    def _version_in(self, name: str, history: Array, current: int) -> int | None:
+        if self._engine.array.replicas[name].connected:
+            with suppress(LongholdError):
+                for numbers in (np.array([current]), history):
+                    if len(events := self._engine.array.retrieve(name, numbers, _PATIENCE_SECONDS)):
+                        return int(events.head["version"].max())
+        return None
+
+    def _sides(self) -> list[Array]:
+        """For each memory in conflict, its current version and then each other that nothing was made from."""
+        ledger, sides = self._journal.ledger, []
+        for key in dict.fromkeys(self._journal.read(ledger.forks()).head["key"].tolist()):
+            history, current = ledger.history(key), ledger.standing(key).number
+            last = ~np.isin(ledger.events["recorded_at"][history], ledger.events["parent"][history])
+            if len(others := history[last & (history != current)]):
+                sides.append(np.array([current, *others]))
+        return sides
+
+    def _warnings(self, backends: dict[str, BackendStatus]) -> list[str]:
+        warnings = [f"repaired on opening: {repair}" for repair in self._engine.repairs]
+        if not any(backend.healthy for backend in backends.values()):
+            warnings.append("every backend is down: writes go to the log and the partitions only")
+        if not any(self._is_elsewhere(backend.url) for backend in backends.values()):
+            warnings.append(
+                "every copy is on the folder's disk: attach a backend elsewhere to survive its loss"
+            )
+        return warnings
+
+    def _is_elsewhere(self, url: str) -> bool:
+        folder, place = self._engine.folder, url.partition(":")[2]
+        if "${" in url or (place.startswith("//") and not place.startswith("///")):
+            return True
+        try:
+            return (folder / place).stat().st_dev != folder.stat().st_dev
+        except OSError:
+            return False

@@ -1,0 +1,123 @@
+"""The read path: a client asks the partition actors itself, in parallel, about one moment of the log."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+import numpy as np
+
+from longhold.actors.connection import Connection
+from longhold.actors.runtime import Actor, Gone
+from longhold.domain.events import Events
+from longhold.domain.layout import Layout, Marks, Seating, home_seat
+from longhold.domain.matching import Rows, Statistics
+from longhold.domain.queries import Scope, TextQuery
+from longhold.domain.ragged import Array
+from longhold.domain.text_recall import Candidates
+
+T = TypeVar("T")
+
+
+class _Stale(Exception):
+    def __init__(self, marks: Marks, at: int) -> None:
+        self.marks, self.at = marks, at
+
+
+class Reader:
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self._actors: dict[int, tuple[str, Actor]] = {}
+        self._dead: dict[int, str] = {}
+        self._map: tuple[Layout, Seating] | None = None
+
+    def read(self, scope: Scope, question: Callable[["Snapshot"], T]) -> T:
+        return self._connection.persistently(lambda _: self._read(scope, question))
+
+    def ask(self, requests: Sequence[tuple[int, tuple[Any, ...]]]) -> list[Any]:
+        """The answers to searches at these seats. All of them, or an error."""
+        calls = []
+        for seat, request in requests:
+            address, actor = self._actors.get(seat) or self._find(seat)
+            calls.append((seat, address, self._at_seat(seat, address, actor.submit, "search", *request)))
+        timeout = self._connection.timeout
+        return [self._at_seat(seat, address, call.result, timeout) for seat, address, call in calls]
+
+    def _read(self, scope: Scope, question: Callable[["Snapshot"], T]) -> T:
+        if not (known := self._map):
+            return question(self._fresh(scope, ()))
+        layout, seating = known
+        try:
+            return question(Snapshot(self, layout, seating, scope, None))
+        except _Stale as stale:
+            if stale.marks.active != layout.marks.active:
+                return question(self._fresh(scope, layout.frozen))
+            self._map = layout, seating = layout._replace(marks=stale.marks), seating
+            return question(Snapshot(self, layout, seating, scope, stale.at))
+
+    def _fresh(self, scope: Scope, known: Sequence[Any]) -> "Snapshot":
+        layout, at = self._connection.ask_once("layout", len(known), urgent=True)
+        layout = layout._replace(frozen=[*known, *layout.frozen])
+        self._map = layout, seating = layout, Seating(layout.marks.active, layout.seats)
+        return Snapshot(self, layout, seating, scope, at)
+
+    def _find(self, seat: int) -> tuple[str, Actor]:
+        address = self._connection.ask_once("seat", seat, self._dead.get(seat), urgent=True)
+        found = self._actors[seat] = (
+            address,
+            self._at_seat(seat, address, self._connection.runtime.find, address),
+        )
+        return found
+
+    def _at_seat(self, seat: int, address: str, action: Callable[..., T], *arguments: Any) -> T:
+        try:
+            return action(*arguments)
+        except Gone:
+            # The router may be new too, and with it the settings and every actor.
+            self._actors, self._map, self._dead[seat] = {}, None, address
+            raise
+
+
+class Snapshot:
+    """The partitions that can match a scope. The first answer of the active one fixes the moment."""
+
+    def __init__(
+        self, reader: Reader, layout: Layout, seating: Seating, scope: Scope, at: int | None
+    ) -> None:
+        self._reader, self._layout, self._seating, self._scope, self._at = reader, layout, seating, scope, at
+        self.frozen = layout.frozen_for(scope)
+
+    def ask(self, method: str, *arguments: Any, frozen: Sequence[int] | None = None) -> list[Any]:
+        marks, request = self._layout.marks, (self._scope, method, arguments)
+        requests = [
+            (home_seat(marks.active, marks.active, self._layout.seats), (marks.active, self._at, *request))
+        ]
+        for seat, turns in self._seating.assign(self.frozen if frozen is None else frozen).items():
+            requests += [(seat, (partition, marks.frozen_as_of, *request)) for partition in turns]
+        answers = self._reader.ask(requests)
+        if self._at is None:
+            found, self._at, _ = answers[0]
+            if found != marks:
+                raise _Stale(found, self._at)
+        return [answer for _, _, answer in answers]
+
+    def pools(self, query: TextQuery, size: int) -> list[tuple[Statistics, Candidates]]:
+        return [
+            pool
+            for answer in self.ask("pools", query, size, frozen=self._with_statistics())
+            for pool in answer
+        ]
+
+    def turns_around(self, query: TextQuery, seeds: Rows) -> list[Candidates]:
+        return [turns for answer in self.ask("turns_around", query, seeds) for turns in answer]
+
+    def fetch(self, numbers: Array) -> Events:
+        partitions = set(((numbers - 1) // self._layout.capacity).tolist()) - {self._layout.marks.active}
+        events = Events.concat(self.ask("fetch", numbers, frozen=sorted(partitions)))
+        order = np.argsort(events.numbers)
+        return events.take(order[events.numbers.searchsorted(numbers, sorter=order)])
+
+    def is_whole_in_active(self) -> bool:
+        return not self._with_statistics()
+
+    def _with_statistics(self) -> list[int]:
+        """Keyword statistics are of the whole namespace, whatever the filter rules out."""
+        return self._layout.frozen_for(self._scope._replace(where=None))

@@ -1,0 +1,78 @@
+"""The reconciler actor: a thread for each backend does the chores that the router's plan gives it."""
+
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from longhold.actors.array import Order
+from longhold.actors.followers import silence
+from longhold.actors.runtime import Actor, Gone, Runtime
+from longhold.domain.chores import Absorb, Compact
+from longhold.domain.commands import Merge, new_command_id
+from longhold.domain.errors import LongholdError
+from longhold.domain.events import Events
+
+_CHORE_SECONDS = 60.0
+_COMPACT_SECONDS = 3600.0
+_ABSORB_EVENTS = 1024
+
+
+class Reconciler:
+    def __init__(self, runtime: Runtime, router: str) -> None:
+        self._runtime = runtime
+        self._router = runtime.find(router)
+        self._threads: dict[str, threading.Thread] = {}
+        self._names: list[str] = []
+
+    def tend(self, names: list[str]) -> None:
+        """The router repeats this, and so learns when this actor has died."""
+        self._names = names
+        for name in names:
+            if name not in self._threads or not self._threads[name].is_alive():
+                self._threads[name] = threading.Thread(target=self._tend, args=(name,), daemon=True)
+                self._threads[name].start()
+
+    def _tend(self, name: str) -> None:
+        actors: dict[str, Actor] = {}
+        with suppress(Gone):
+            while name in self._names:
+                if order := self._ask("next_order", name):
+                    outcome: Any
+                    try:
+                        actors = {
+                            order.address: actors.get(order.address) or self._runtime.find(order.address)
+                        }
+                        outcome = self._carry_out(order, actors[order.address])
+                    except LongholdError as error:
+                        outcome = error
+                    except (Gone, TimeoutError) as error:
+                        self._ask("dismiss", order.address)
+                        outcome = (
+                            silence(_CHORE_SECONDS)
+                            if isinstance(error, TimeoutError)
+                            else Gone("its actor died")
+                        )
+                    self._ask("report", name, order.chore, outcome)
+
+    def _carry_out(self, order: Order, backend: Actor) -> Any:
+        if not isinstance(order.chore, Absorb):
+            patience = _COMPACT_SECONDS if isinstance(order.chore, Compact) else _CHORE_SECONDS
+            return backend.submit(order.method, *order.arguments).result(patience)
+        session, last = order.arguments
+        absorb(
+            lambda *span: backend.submit("query", session, *span).result(_CHORE_SECONDS),
+            last,
+            lambda merge: self._ask("write", new_command_id(), merge, False, False),
+        )
+        return None
+
+    def _ask(self, method: str, *arguments: Any) -> Any:
+        return self._router.submit("ask", method, arguments, urgent=True).result(None)
+
+
+def absorb(query: Callable[[int, int], Events], last: int, write: Callable[[Merge], Any]) -> None:
+    """Merges another history into the store's. Doing it twice changes nothing."""
+    for first in range(1, last + 1, _ABSORB_EVENTS):
+        if len(events := query(first, min(first + _ABSORB_EVENTS - 1, last))):
+            write(Merge(events))

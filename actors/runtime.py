@@ -1,0 +1,90 @@
+"""What the store needs from whatever runs its actors. An actor is an object of a plain class."""
+
+import importlib
+import os
+import pickle
+import traceback
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, Protocol
+
+from longhold.domain.errors import LongholdError
+
+
+class Gone(Exception):
+    """The actor has died or is stopping. The call may have run, so only repeat it if that is harmless."""
+
+
+class Plan(NamedTuple):
+    """How to start an actor. The class goes by name, so that only the actor imports it."""
+
+    name: str
+    kind: str  # module:class
+    arguments: tuple[Any, ...]
+    node: str | None = None
+    leads: bool = False  # it takes many calls at once and outlives its starter; else it dies with it
+
+
+class Call(Protocol):
+    def result(self, timeout: float | None) -> Any:
+        """Raises what the method raised, or `Gone`, or `TimeoutError`, after which one may wait again."""
+
+
+class Actor(Protocol):
+    def submit(self, method: str, *arguments: Any, urgent: bool = False) -> Call:
+        """An urgent call to a leading actor has threads of its own, so it never queues behind the others."""
+
+    def kill(self) -> None: ...
+
+
+class Hold(Protocol):
+    def is_current(self) -> bool: ...
+    def release(self) -> None: ...
+
+
+class Runtime(Protocol):
+    def join(self, folder: Path) -> None:
+        """Readies a client's process for the store in this folder."""
+
+    def is_joined(self) -> bool: ...
+
+    def start(self, plan: Plan) -> Actor:
+        """The living actor of that name, or a new one."""
+
+    def find(self, name: str) -> Actor:
+        """Raises `Gone` if there is none."""
+
+    def hold(self, folder: Path) -> Hold: ...
+
+    def this_node(self) -> str: ...
+
+    def nodes_seeing(self, file: Path, content: bytes | None = None) -> Sequence[str]:
+        """The living nodes that have this file, this one first."""
+
+
+class Shell:
+    """Holds an actor's object. Calls and answers are bytes, which Ray moves fastest."""
+
+    def __init__(self, kind: str, arguments: bytes) -> None:
+        module, _, name = kind.partition(":")
+        self._object = getattr(importlib.import_module(module), name)(*pickle.loads(arguments))
+
+    def call(self, request: bytes) -> bytes:
+        try:
+            method, arguments = pickle.loads(request)
+            return pack(True, os.getpid() if method == "pid" else getattr(self._object, method)(*arguments))
+        except (LongholdError, Gone) as error:
+            return pack(False, error)
+        except Exception:
+            return pack(False, LongholdError(f"an actor of the store failed:\n{traceback.format_exc()}"))
+
+
+def pack(*values: Any) -> bytes:
+    return pickle.dumps(values, pickle.HIGHEST_PROTOCOL)
+
+
+def unpack_answer(answer: bytes) -> Any:
+    succeeded, value = pickle.loads(answer)
+    if succeeded:
+        return value
+    raise value

@@ -1,0 +1,98 @@
+"""The write path: commands become events, go on the log, and then to the partitions and the backends."""
+
+import threading
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from longhold.actors.array import StorageArray
+from longhold.actors.runtime import Gone, Hold
+from longhold.actors.seats import Seats
+from longhold.adapters.journal import Journal
+from longhold.domain import times
+from longhold.domain.commands import Command
+from longhold.domain.errors import Damaged, LongholdError
+from longhold.domain.events import Events
+from longhold.domain.transaction import Transaction
+
+_GROUP_BYTES = 8 << 20
+
+
+@dataclass
+class _Job:
+    id: int
+    command: Command
+    retried: bool
+    outcome: Events | Exception | None = None
+
+
+class Writer:
+    """Commands that arrive during one commit share the next, and with it one fsync."""
+
+    def __init__(
+        self, journal: Journal, array: StorageArray, seats: Seats, hold: Hold, dimensions: int | None,
+        save_dimensions: Callable[[int], None],
+    ) -> None:  # fmt: skip
+        self.turn = threading.RLock()  # whoever holds it keeps writes out
+        self.refusal: Exception | None = None  # set once nothing more may be written
+        self._journal, self._array, self._seats, self._hold = journal, array, seats, hold
+        self._dimensions, self._save_dimensions = dimensions, save_dimensions
+        self._queue: deque[_Job] = deque()
+
+    def write(self, id: int, command: Command, retried: bool) -> Events:
+        self._queue.append(job := _Job(id, command, retried))
+        with self.turn:
+            while job.outcome is None:
+                self._take_turn()
+        if isinstance(job.outcome, Exception):
+            raise job.outcome
+        return job.outcome
+
+    def _take_turn(self) -> None:
+        jobs: list[_Job] = []
+        try:
+            self._commit(jobs)
+        except Exception as error:
+            for job in jobs:
+                job.outcome = error
+
+    def _commit(self, jobs: list[_Job]) -> None:
+        journal, size = self._journal, 0
+        transaction = Transaction(journal.ledger, journal.archive.read, times.now(), self._dimensions)
+        while self._queue and size < _GROUP_BYTES:
+            jobs.append(job := self._queue.popleft())
+            if self.refusal:
+                raise self.refusal
+            try:
+                job.outcome = transaction.decide(job.id, job.command, job.retried)
+                size += job.outcome.nbytes
+            except LongholdError as error:
+                job.outcome = error
+        if transaction.dimensions and not self._dimensions:
+            self._save_dimensions(transaction.dimensions)
+            self._dimensions = transaction.dimensions
+        if len(events := transaction.events):
+            self._log(events)
+            self._dispatch(events)
+
+    def _log(self, events: Events) -> None:
+        try:
+            self._journal.log.append(events)
+            if not self._hold.is_current():
+                raise Damaged("the store's folder was replaced")
+        except (Damaged, OSError) as error:
+            # Only opening the store again can tell what is on disk now.
+            self.refusal = Gone(str(error))
+            raise self.refusal from None
+
+    def _dispatch(self, events: Events) -> None:
+        journal, array, before = self._journal, self._array, self._journal.ledger.size
+        with journal.lock:
+            journal.take_in(events)
+            routes = array.plan.homes.route(events)
+        requests = self._seats.push(before)
+        pushes = array.push(routes, before)
+        while not array.confirm(pushes):
+            pushes = array.push(routes, before)  # another may have to stand in
+        for request in requests:
+            self._seats.confirm(request)

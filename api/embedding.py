@@ -1,0 +1,79 @@
+"""Gives texts their vectors in the caller's process, with the store's model and no other."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numpy as np
+
+from longhold.adapters.models import OnnxModel
+from longhold.domain import checks
+from longhold.domain.drafts import Draft
+from longhold.domain.errors import EmbeddingFailed, InvalidInput, LongholdError
+from longhold.domain.passages import passages
+from longhold.domain.ports import Embedder
+from longhold.domain.ragged import Array
+
+_OWN = "object:"  # marks the saved name of a user's own embedder, which no hub has
+_TEXTS_AT_ONCE = 256
+_model_named = lru_cache(maxsize=4)(OnnxModel)
+
+
+def name_of(embedder: object) -> str | None:
+    """As it is saved in the settings."""
+    if embedder is None or isinstance(embedder, str):
+        return embedder
+    if isinstance(embedder, OnnxModel):
+        return embedder.name
+    name = getattr(embedder, "name", None)
+    if not callable(getattr(embedder, "embed", None)) or not isinstance(name, str):
+        raise InvalidInput(
+            "embedder must be a model's name, None, or an object with a `name` and `embed(texts)`"
+        )
+    return _OWN + name
+
+
+class Embedding:
+    def __init__(self, name: str | None, given: object, dimensions: int | None) -> None:
+        self.name, self.dimensions = name, dimensions
+        self._model: Embedder | None = None
+        if hasattr(given, "embed"):
+            self._model = given  # type: ignore[assignment]
+        elif name and not name.startswith(_OWN):
+            self._model = _model_named(name)
+
+    def fill(self, drafts: Sequence[Draft]) -> None:
+        """Embeds the text of each that has no vector, passage by passage."""
+        lacking = [draft for draft in drafts if draft.get("vector") is None and "text" in draft]
+        if self.name and lacking:
+            cut = [passages(draft["text"]) for draft in lacking]
+            vectors = self.embed([passage for each in cut for passage in each])
+            for draft, own in zip(
+                lacking, np.split(vectors, np.cumsum(list(map(len, cut)))[:-1]), strict=True
+            ):
+                draft["vector"] = own
+
+    def check(self, vector: Array) -> None:
+        """A caller's vector must fit the model's, also when it is the store's first."""
+        if self.dimensions is None and self.name:
+            self.embed(["a"])
+        checks.check_dimensions(vector.shape[-1], self.dimensions)
+
+    def embed(self, texts: Sequence[str]) -> Array:
+        batches = (texts[at : at + _TEXTS_AT_ONCE] for at in range(0, len(texts), _TEXTS_AT_ONCE))
+        return np.array([vector for batch in batches for vector in self._embed(batch)])
+
+    def _embed(self, texts: Sequence[str]) -> list[Array]:
+        if not self._model:
+            raise EmbeddingFailed(f"the store's embedder is {self.name!r}: pass that object to longhold.open")
+        try:
+            vectors = [checks.check_vector(vector, "its vector") for vector in self._model.embed(texts)]
+            if len(vectors) != len(texts):
+                raise InvalidInput(f"it gave {len(vectors)} vectors for {len(texts)} texts")
+            for vector in vectors:
+                self.dimensions = checks.check_dimensions(len(vector), self.dimensions, "its vector")
+        except EmbeddingFailed:
+            raise
+        except Exception as error:
+            cause = str(error) if isinstance(error, LongholdError) else repr(error)
+            raise EmbeddingFailed(f"the embedder {self.name!r} failed: {cause}") from error
+        return vectors

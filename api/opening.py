@@ -1,0 +1,86 @@
+"""Opens a store: the one place that wires a handle together."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from types import EllipsisType
+from typing import Any
+
+from longhold.actors.connection import Connection
+from longhold.actors.runtime import Runtime
+from longhold.adapters.backends.registry import check_url
+from longhold.adapters.model_files import DEFAULT_MODEL
+from longhold.domain import checks
+from longhold.domain.errors import InvalidInput, Unavailable
+from longhold.domain.ports import Embedder
+from longhold.domain.settings import check_settings
+from longhold.domain.urls import with_variables
+from longhold.embedding import Embedding, name_of
+from longhold.progress import Display, Listener
+from longhold.store import Store
+
+RESTORING = "restoring"  # a file that is there until a restore has finished
+StrPath = str | os.PathLike[str]
+
+
+def open(
+    path: StrPath,
+    *,
+    backends: Mapping[str, str] | None = None,
+    routing: str | Sequence[Mapping[str, Any]] | None = None,
+    embedder: str | Embedder | EllipsisType | None = ...,
+    partition_capacity: int | None = None,
+    max_open_partitions: int | None = None,
+    half_life_hours: Mapping[str, float] | None = None,
+    strength_weight: float | None = None,
+    timeout: float = 120.0,
+    progress: Listener | None = None,
+) -> Store:
+    """Creates or joins the store in a folder. Settings are saved there, and hold for later opens.
+
+    `timeout` (seconds for a call) and `progress` (told how long tasks get on) are this handle's own.
+    """
+    folder = folder_at(path)
+    if os.path.exists(folder / RESTORING):  # noqa: PTH110
+        raise Unavailable(f"the restore into {folder} has not finished: run it again")
+    settings: dict[str, Any] = {
+        "backends": backends,
+        "routing": routing,
+        "partition_capacity": partition_capacity,
+        "max_open_partitions": max_open_partitions,
+        "half_life_hours": half_life_hours,
+        "strength_weight": strength_weight,
+    }
+    return Store(*connect(folder, embedder=embedder, timeout=timeout, progress=progress, **settings))
+
+
+def connect(
+    folder: Path, *, embedder: object = ..., timeout: float = 120.0, progress: Listener | None = None,
+    defaults: Mapping[str, Any] | None = None, **settings: Any,
+) -> tuple[Connection, Embedding]:  # fmt: skip
+    given = {name: value for name, value in settings.items() if value is not None}
+    asked = check_settings(given if embedder is ... else given | {"embedder": name_of(embedder)})
+    urls = list(given.get("backends", {}).values())
+    for url in urls:
+        check_url(with_variables(url, os.environ))
+    seconds = checks.check_number(timeout, "timeout", 0.001, 1e9)
+    for_new = {"embedder": DEFAULT_MODEL, **(defaults or {})}
+    connection = Connection(make_runtime(), folder, asked, for_new, urls, seconds, Display(progress))
+    found = connection.welcome.settings
+    return connection, Embedding(found.embedder, embedder, found.dimensions)
+
+
+def folder_at(path: object) -> Path:
+    name = os.fspath(path) if isinstance(path, str | os.PathLike) else None
+    if not name or not isinstance(name, str) or "\0" in name:
+        raise InvalidInput(f"path must name a folder, not {path!r:.80}")
+    folder = Path(os.path.realpath(os.path.expanduser(name)))  # noqa: PTH111
+    if os.path.isfile(folder):  # noqa: PTH113
+        raise InvalidInput(f"{folder} is a file, and a store is a folder")
+    return folder
+
+
+def make_runtime() -> Runtime:
+    from longhold.actors.ray_runtime import RayRuntime
+
+    return RayRuntime()

@@ -1,0 +1,122 @@
+"""From a caller's question to hits."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from longhold.actors.reader import Reader, Snapshot
+from longhold.adapters.keywords import query_keywords
+from longhold.domain import checks, times
+from longhold.domain.dates import periods
+from longhold.domain.errors import EmbeddingFailed, InvalidInput
+from longhold.domain.filters import parse_filter
+from longhold.domain.memory import Hit
+from longhold.domain.queries import Found, Scope, TextQuery, best_of
+from longhold.domain.ragged import Array
+from longhold.domain.text_recall import recall_text
+from longhold.embedding import Embedding
+
+Reranker = Callable[[str, list[str]], Iterable[float]]  # a score for each text, higher for better
+RERANKED = 50
+_HITS_AT_ONCE = 4096
+
+
+def scope_of(namespace: object, where: object, as_of: object = None) -> Scope:
+    names = namespace if isinstance(namespace, list | tuple | set | frozenset) else (namespace,)
+    namespaces = tuple(dict.fromkeys(checks.check_string(name, "namespace") for name in names))
+    now = times.now() if as_of is None else times.to_microseconds(as_of, "as_of")
+    return Scope(namespaces, parse_filter(where), now, as_of is not None)
+
+
+@dataclass
+class Recall:
+    reader: Reader
+    embedding: Embedding
+    scope: Scope
+    k: int
+    min_similarity: float | None
+    rerank: Reranker | None
+
+    def hits(self, texts: Sequence[Any] | None, vectors: Sequence[Any] | None) -> list[list[Hit]]:
+        k = checks.check_integer(self.k, "k", 1, checks.MAX_K)
+        if self.min_similarity is not None:
+            self.min_similarity = checks.check_number(self.min_similarity, "min_similarity", -1, 1)
+        count = self._check(texts, vectors)
+        wanted = max(k, RERANKED) if self.rerank else k
+        step, hits = max(_HITS_AT_ONCE // wanted, 1), []
+        for at in range(0, count, step):
+            some = None if texts is None else texts[at : at + step]
+            units = self._units(some, None if vectors is None else vectors[at : at + step])
+            if some is None:
+                question = partial(self._nearest, units, wanted)
+            else:
+                question = partial(self._by_text, self._queries(some, units), wanted)
+            hits += self.reader.read(self.scope, question).to_hits()
+        if self.rerank and texts:
+            return [_reranked(self.rerank, text, own)[:k] for text, own in zip(texts, hits, strict=True)]
+        return hits
+
+    def _check(self, texts: Sequence[Any] | None, vectors: Sequence[Any] | None) -> int:
+        if texts is None:
+            if vectors is None:
+                raise InvalidInput(
+                    "recall needs a query, a vector or both; browse lists memories without one"
+                )
+            if self.rerank:
+                raise InvalidInput("a reranker needs a query in words")
+            return len(vectors)
+        for text in texts:
+            if not checks.check_string(text, "query", checks.MAX_TEXT_BYTES).strip():
+                raise InvalidInput("query must not be blank; browse lists memories without one")
+        if vectors is not None and len(vectors) != len(texts):
+            raise InvalidInput(f"there are {len(texts)} queries and {len(vectors)} vectors")
+        if vectors is None and not self.embedding.name and self.min_similarity is not None:
+            raise InvalidInput("min_similarity needs a vector, and this store has no embedder")
+        return len(texts)
+
+    def _units(self, texts: Sequence[str] | None, vectors: Sequence[Any] | None) -> Any:
+        if vectors is not None:
+            checked = list(map(checks.check_vector, vectors))
+            self.embedding.check(checked[0])
+            for vector in checked[1:]:
+                checks.check_dimensions(len(vector), len(checked[0]))
+            matrix = np.array(checked)
+        elif texts and self.embedding.name:
+            matrix = self.embedding.embed(texts)
+        else:
+            return None
+        return matrix / np.sqrt(np.einsum("ij,ij->i", matrix, matrix))[:, None]
+
+    def _queries(self, texts: Sequence[str], units: Array | None) -> list[TextQuery]:
+        return [
+            TextQuery(
+                text,
+                query_keywords(text),
+                periods(text, self.scope.now),
+                None if units is None else units[at],
+            )
+            for at, text in enumerate(texts)
+        ]
+
+    def _nearest(self, units: Array, k: int, snapshot: Snapshot) -> Found:
+        return best_of(snapshot.ask("nearest", units, k, self.min_similarity), k)
+
+    def _by_text(self, queries: list[TextQuery], k: int, snapshot: Snapshot) -> Found:
+        if snapshot.is_whole_in_active():
+            found: Found = snapshot.ask("recall", queries, k, self.min_similarity)[0]
+            return found
+        return Found.concat([recall_text(snapshot, query, k, self.min_similarity) for query in queries])
+
+
+def _reranked(rerank: Reranker, query: str, hits: list[Hit]) -> list[Hit]:
+    try:
+        scores = rerank(query, [hit.memory.text for hit in hits]) if hits else []
+        for hit, score in zip(hits, scores, strict=True):
+            score = checks.check_number(score, "a score", -1e300, 1e300)
+            hit.parts["rerank"], hit.score = score - hit.score, score
+    except Exception as error:
+        raise EmbeddingFailed(f"the reranker failed, or did not give one score a text: {error!r}") from error
+    return sorted(hits, key=lambda hit: -hit.score)

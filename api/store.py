@@ -1,0 +1,264 @@
+"""A handle to a store."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from datetime import datetime
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+
+from longhold import bulk
+from longhold.actors.connection import Connection
+from longhold.actors.reader import Reader
+from longhold.adapters.backends.registry import check_url
+from longhold.domain import checks, times
+from longhold.domain.commands import Forget, Merge, Reinforce, Remember, Update
+from longhold.domain.drafts import check_fields, new_draft, to_events
+from longhold.domain.errors import InvalidInput, NotFound
+from longhold.domain.events import Events
+from longhold.domain.labels import key_of
+from longhold.domain.memory import Conflict, Hit, Memory, to_memories
+from longhold.domain.queries import Scope
+from longhold.domain.ragged import Array
+from longhold.domain.reconciliation import BATCH_EVENTS
+from longhold.domain.reports import Inspection, Status, Verification
+from longhold.domain.urls import without_secrets
+from longhold.embedding import Embedding
+from longhold.recall import Recall, Reranker, scope_of
+
+DEFAULT_NAMESPACE = "default"
+Namespaces = str | Sequence[str]
+Where = Mapping[str, Any] | None
+_PAGE = 1024
+
+
+class Store:
+    """Made by `longhold.open`. Any number of threads may share one."""
+
+    def __init__(self, connection: Connection, embedding: Embedding) -> None:
+        self._connection, self._embedding = connection, embedding
+        self._reader = Reader(connection)
+
+    @property
+    def path(self) -> Path:
+        return self._connection.folder
+
+    def remember(
+        self, text: str, *, namespace: str = DEFAULT_NAMESPACE, supersedes: str | None = None, **fields: Any
+    ) -> Memory:
+        """Stores a memory, in place of any with its `id`. `supersedes` retires the memory with that id.
+
+        The fields are id, tier, kind, importance, tags, metadata, session, created_at, expires_at and vector.
+        """
+        draft = new_draft({**fields, "text": text}, _checked_namespace(namespace), times.now())
+        if supersedes is not None and checks.check_id(supersedes, "supersedes") == draft["id"]:
+            raise InvalidInput("a memory cannot supersede itself: remembering its id again replaces it")
+        self._add_vector(draft)
+        return to_memories(self._connection.write(Remember(to_events([draft]), supersedes)))[0]
+
+    def remember_many(self, records: Any, *, namespace: str = DEFAULT_NAMESPACE) -> list[str]:
+        """Stores dicts of fields, or an Arrow table's rows, and returns their ids. A bad one stops all."""
+        return bulk.remember_many(self._connection, self._embedding, records, _checked_namespace(namespace))
+
+    def update(
+        self, id: str, *, namespace: str = DEFAULT_NAMESPACE, if_version: int | None = None, **fields: Any
+    ) -> Memory:
+        """Changes the given fields only. Metadata merges by key, and new text is embedded anew."""
+        _key(namespace, id)
+        if if_version is not None:
+            if_version = checks.check_integer(if_version, "if_version", 1)
+        clearable = ("session", "expires_at")
+        patch = check_fields({name: v for name, v in fields.items() if v is not None or name in clearable})
+        self._add_vector(patch)
+        return to_memories(self._connection.write(Update(namespace, id, patch, if_version)))[0]
+
+    def reinforce(self, id: str, *, namespace: str = DEFAULT_NAMESPACE) -> Memory:
+        """Makes a memory stronger, and slower to fade."""
+        _key(namespace, id)
+        return to_memories(self._connection.write(Reinforce(namespace, id)))[0]
+
+    def forget(self, id: str, *, namespace: str = DEFAULT_NAMESPACE) -> bool:
+        """Hides a memory at once and for good; compaction then erases it. Returns whether it existed."""
+        return bool(self._connection.write(Forget([_key(namespace, id)]), with_events=False))
+
+    def forget_all(self, *, namespace: Namespaces, where: Where = None) -> int:
+        """Forgets every memory of a namespace that matches, and returns how many."""
+        keys = np.concatenate(self._gather(scope_of(namespace, where)._replace(hidden_too=True), "keys"))
+        batches = (keys[at : at + BATCH_EVENTS].tolist() for at in range(0, len(keys), BATCH_EVENTS))
+        return sum(self._connection.write(Forget(batch), with_events=False) for batch in batches)
+
+    def recall(
+        self,
+        query: str | None = None,
+        *,
+        vector: Any = None,
+        namespace: Namespaces = DEFAULT_NAMESPACE,
+        k: int = 10,
+        where: Where = None,
+        as_of: datetime | str | None = None,
+        min_similarity: float | None = None,
+        rerank: Reranker | None = None,
+    ) -> list[Hit]:
+        """The `k` memories that best answer a text, a vector or both, best first."""
+        recall = Recall(
+            self._reader, self._embedding, scope_of(namespace, where, as_of), k, min_similarity, rerank
+        )
+        return recall.hits(None if query is None else [query], None if vector is None else [vector])[0]
+
+    def recall_many(
+        self,
+        queries: Iterable[str] | None = None,
+        *,
+        vectors: Iterable[Any] | None = None,
+        namespace: Namespaces = DEFAULT_NAMESPACE,
+        k: int = 10,
+        where: Where = None,
+        as_of: datetime | str | None = None,
+        min_similarity: float | None = None,
+        rerank: Reranker | None = None,
+    ) -> list[list[Hit]]:
+        """`recall` for each query or vector, in few calls."""
+        recall = Recall(
+            self._reader, self._embedding, scope_of(namespace, where, as_of), k, min_similarity, rerank
+        )
+        return recall.hits(_listed(queries, "queries"), _listed(vectors, "vectors"))
+
+    def get(self, id: str, *, namespace: str = DEFAULT_NAMESPACE) -> Memory | None:
+        event = self._connection.ask("get", _key(namespace, id))
+        return to_memories(event)[0] if event else None
+
+    def browse(
+        self,
+        where: Where = None,
+        *,
+        namespace: Namespaces = DEFAULT_NAMESPACE,
+        limit: int | None = None,
+        newest_first: bool = False,
+    ) -> Iterator[Memory]:
+        """The memories that match now, by `created_at`. They are fetched as the iterator advances."""
+        if limit is not None:
+            limit = checks.check_integer(limit, "limit", 0)
+        created_at, numbers = np.hstack(
+            self._gather(scope_of(namespace, where), "in_order", limit, newest_first)
+        )
+        numbers = numbers[np.lexsort((numbers, created_at))[:: -1 if newest_first else 1][:limit]]
+        return (memory for events in self._pages(numbers) for memory in to_memories(events))
+
+    def count(self, where: Where = None, *, namespace: Namespaces = DEFAULT_NAMESPACE) -> int:
+        return sum(self._gather(scope_of(namespace, where), "count"))
+
+    def namespaces(self) -> list[str]:
+        """Those that have a memory, sorted."""
+        return sorted(set().union(*self._gather(Scope(None, None, times.now()), "namespaces")))
+
+    def history(self, id: str, *, namespace: str = DEFAULT_NAMESPACE) -> list[Memory]:
+        """A memory's versions, oldest first. Empty once it is forgotten."""
+        return to_memories(self._connection.ask("history", _key(namespace, id)))
+
+    def inspect(self, id: str, *, namespace: str = DEFAULT_NAMESPACE) -> Inspection:
+        """Where a memory is, how strong it is, and which version each backend has."""
+        inspection: Inspection | None = self._connection.ask("inspect", _key(namespace, id))
+        if inspection is None:
+            raise NotFound(f"there is no memory {id!r} in namespace {namespace!r}")
+        return inspection
+
+    def status(self) -> Status:
+        status: Status = self._connection.ask("status")
+        return status
+
+    def conflicts(self) -> list[Conflict]:
+        return list(self._connection.ask("conflicts"))
+
+    def sync(self, timeout: float | None = None) -> None:
+        """Returns when every backend has caught up. Without a timeout, it gives up on one that stays down."""
+        seconds = None if timeout is None else checks.check_number(timeout, "timeout", 0, float("inf"))
+        self._connection.run("sync", lambda _: (seconds,))
+
+    def verify(self, repair: bool = False) -> Verification:
+        """Reads every copy through. With `repair`, reports what is left after mending them."""
+        report: Verification = self._connection.run("verify", lambda _: ())
+        if report.ok or not repair:
+            return report
+        self._connection.run("repair", lambda retried: (bool(report.partitions) and not retried,))
+        left: Verification = self._connection.run("verify", lambda _: ())
+        return left.after(report)
+
+    def compact(self) -> None:
+        """Erases forgotten memories from every copy now, and merges small files."""
+        self._connection.run("compact", lambda _: ())
+
+    def attach(self, name: str, url: str) -> None:
+        """Adds a backend and fills it. Memories that another store left there are merged in first."""
+        name, url = checks.check_string(name, "name"), checks.check_string(url, "url", 4096)
+        credentials = self._connection.credentials_with(url)
+        check_url(credentials.urls[without_secrets(url)])
+        self._connection.run("attach", lambda _: (name, without_secrets(url), credentials))
+
+    def detach(self, name: str) -> None:
+        """Stops using a backend, and leaves its data as it is."""
+        checks.check_string(name, "name")
+        self._connection.run("detach", lambda retried: (name, retried))
+
+    def unload(self, namespace: str) -> None:
+        """Closes the frozen partitions that only this namespace was using. They reopen when needed."""
+        self._connection.ask("unload", _checked_namespace(namespace))
+
+    def converge(self, on: bool = True) -> None:
+        """Copies everything to every backend, and writes through to all of them until `converge(False)`."""
+        self._connection.run("converge", lambda _: (bool(on),))
+
+    def shutdown(self) -> None:
+        """Converges, then stops the store's actors. Every handle is closed afterwards."""
+        self._connection.shut_down()
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def read_events(self) -> Iterator[Events]:
+        """Every version of every memory that is not forgotten, in the order of the log. For export."""
+        return self._pages(np.arange(1, self._connection.ask("size") + 1))
+
+    def merge_events(self, events: Events) -> int:
+        """Takes in versions that were recorded elsewhere, and returns how many were news. For import."""
+        return int(self._connection.write(Merge(events), with_events=False))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __repr__(self) -> str:
+        return f"<longhold.Store {str(self.path)!r}>"
+
+    def _add_vector(self, draft: dict[str, Any]) -> None:
+        if draft.get("vector") is None:
+            self._embedding.fill([draft])
+        else:
+            self._embedding.check(draft["vector"])
+
+    def _gather(self, scope: Scope, method: str, *arguments: Any) -> list[Any]:
+        return self._reader.read(scope, lambda snapshot: snapshot.ask(method, *arguments))
+
+    def _pages(self, numbers: Array) -> Iterator[Events]:
+        while len(numbers):
+            events, taken = self._connection.ask("page", numbers[:_PAGE])
+            numbers = numbers[taken:]
+            if len(events):
+                yield events
+
+
+def _checked_namespace(namespace: object) -> str:
+    return checks.check_string(namespace, "namespace")
+
+
+def _key(namespace: object, id: object) -> bytes:
+    return key_of(_checked_namespace(namespace), checks.check_id(id))
+
+
+def _listed(values: object, name: str) -> list[Any] | None:
+    if values is None:
+        return None
+    if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+        raise InvalidInput(f"{name} must be a list, not {type(values).__name__}")
+    return list(values)
