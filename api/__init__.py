@@ -22,7 +22,8 @@ if TYPE_CHECKING:
     from longhold.domain.memory import Conflict, Hit, Memory
     from longhold.domain.reports import Inspection, Progress, Status, Verification
     from longhold.opening import open
-    from longhold.rebuilding import reembed, restore
+    from longhold.rebuilding import restore
+    from longhold.reembedding import reembed
     from longhold.store import Store
 
 # Loaded on first use: every actor and every `longhold --help` imports this file.
@@ -31,7 +32,8 @@ _MODULES = {
     "domain.memory": ("Conflict", "Hit", "Memory"),
     "domain.reports": ("Inspection", "Progress", "Status", "Verification"),
     "opening": ("open",),
-    "rebuilding": ("reembed", "restore"),
+    "rebuilding": ("restore",),
+    "reembedding": ("reembed",),
     "store": ("Store",),
 }
 

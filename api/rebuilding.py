@@ -1,4 +1,4 @@
-"""Makes a store anew: from one backend, or with another embedding model. Both go on after a crash."""
+"""Makes a store anew from one backend. It goes on after a crash."""
 
 import os
 from contextlib import closing
@@ -12,16 +12,13 @@ from longhold.adapters import settings_file
 from longhold.adapters.backends.registry import make_backend
 from longhold.adapters.files import make_folder, replacing, sync_folder
 from longhold.domain import checks
-from longhold.domain.drafts import Draft
 from longhold.domain.errors import Damaged, InvalidInput, WriteFailed
 from longhold.domain.events import Events
-from longhold.domain.ports import Backend, Embedder, Location, Manifest
-from longhold.domain.ragged import Ragged
+from longhold.domain.ports import Backend, Location, Manifest
 from longhold.domain.reports import Progress
 from longhold.domain.urls import with_variables, without_secrets
-from longhold.embedding import Embedding, name_of
-from longhold.opening import RESTORING, StrPath, connect, folder_at, open
-from longhold.progress import Listener
+from longhold.embedding import name_of
+from longhold.opening import RESTORING, StrPath, connect, folder_at
 from longhold.store import Store
 
 _INHERITED = (
@@ -75,24 +72,6 @@ def restore(path: StrPath, source: str, *, partial: bool = False, **options: Any
     return Store(connection, embedding)
 
 
-def reembed(path: StrPath, embedder: str | Embedder, *, progress: Listener | None = None) -> Store:
-    """Moves a store to another model, and returns it open. Until the last step it serves with the old one."""
-    folder, name = folder_at(path), name_of(embedder)
-    if name is None or not (folder / settings_file.NAME).exists():
-        raise InvalidInput(f"there is no store in {folder}" if name else "reembed needs a model")
-    embedding = Embedding(name, embedder, None)
-    with closing(connect(folder, progress=progress)[0]) as connection:
-        switched = connection.welcome.settings.embedder == name
-        while not switched:
-            events, total = connection.ask("unstaged", name)
-            if len(events):
-                connection.show(Progress("embedding", int(events.numbers[0]), total))
-                connection.ask("stage", name, _embedded(events, embedding))
-            else:
-                switched = connection.switch_model(name)
-    return open(folder, embedder=embedder, progress=progress)
-
-
 def _begin_restore(folder: Path, manifest: Manifest) -> bool:
     """False if it goes on with one that was cut short."""
     marker = folder / RESTORING
@@ -118,13 +97,3 @@ def _read(backend: Backend, first: int, last: int, shown: str, partial: bool) ->
             f"event {missing[0]:,} in {shown} is missing or damaged: pass partial=True to restore the rest"
         )
     return events
-
-
-def _embedded(events: Events, embedding: Embedding) -> Events:
-    """A memory without words keeps no vector: the old one means nothing to the new model."""
-    drafts: list[Draft] = [{"text": str(text, "utf-8")} for text in events.text.values()]
-    embedding.fill([draft for draft in drafts if draft["text"].strip()])
-    vectors = [draft.get("vector", np.zeros(0, "<f4")) for draft in drafts]
-    head = events.editable().head
-    head["passages"] = list(map(len, vectors))
-    return Events(head, events.labels, events.text, Ragged.of([each.tobytes() for each in vectors])).sealed()

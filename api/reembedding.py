@@ -1,0 +1,45 @@
+"""Moves a store to another embedding model. It goes on after a crash."""
+
+from contextlib import closing
+
+import numpy as np
+
+from longhold.adapters import settings_file
+from longhold.domain.drafts import Draft
+from longhold.domain.errors import InvalidInput
+from longhold.domain.events import Events
+from longhold.domain.ports import Embedder
+from longhold.domain.ragged import Ragged
+from longhold.domain.reports import Progress
+from longhold.embedding import Embedding, name_of
+from longhold.opening import StrPath, connect, folder_at, open
+from longhold.progress import Listener
+from longhold.store import Store
+
+
+def reembed(path: StrPath, embedder: str | Embedder, *, progress: Listener | None = None) -> Store:
+    """Moves a store to another model, and returns it open. Until the last step it serves with the old one."""
+    folder, name = folder_at(path), name_of(embedder)
+    if name is None or not (folder / settings_file.NAME).exists():
+        raise InvalidInput(f"there is no store in {folder}" if name else "reembed needs a model")
+    embedding = Embedding(name, embedder, None)
+    with closing(connect(folder, progress=progress)[0]) as connection:
+        switched = connection.welcome.settings.embedder == name
+        while not switched:
+            events, total = connection.ask("unstaged", name)
+            if len(events):
+                connection.show(Progress("embedding", int(events.numbers[0]), total))
+                connection.ask("stage", name, _embedded(events, embedding))
+            else:
+                switched = connection.switch_model(name)
+    return open(folder, embedder=embedder, progress=progress)
+
+
+def _embedded(events: Events, embedding: Embedding) -> Events:
+    """A memory without words keeps no vector: the old one means nothing to the new model."""
+    drafts: list[Draft] = [{"text": str(text, "utf-8")} for text in events.text.values()]
+    embedding.fill([draft for draft in drafts if draft["text"].strip()])
+    vectors = [draft.get("vector", np.zeros(0, "<f4")) for draft in drafts]
+    head = events.editable().head
+    head["passages"] = list(map(len, vectors))
+    return Events(head, events.labels, events.text, Ragged.of([each.tobytes() for each in vectors])).sealed()
