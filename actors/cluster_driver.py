@@ -85,6 +85,7 @@ def describe(node: Any) -> Cluster:
         auth_mode="token" if is_token_auth_enabled() else "disabled",
         network=this_network(),
         software=this_software(),
+        node=node.node_id,
     )
 
 

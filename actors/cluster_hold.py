@@ -18,14 +18,19 @@ class Hold:
     """Lasts until it is released or the process dies."""
 
     def __init__(self, folder: Path, lock: BinaryIO, notice: BinaryIO) -> None:
-        self._path = folder / "lock"
-        self._lock = lock
-        self._locked = os.fstat(lock.fileno())
-        self._notice = notice
+        self._folder, self._lock, self._notice = folder, lock, notice
+        self._locked, self._posted = os.fstat(lock.fileno()), os.fstat(notice.fileno())
 
     def is_current(self) -> bool:
-        """False once the folder has been moved, removed or replaced: another router may have it then."""
-        return not self._lock.closed and cluster_notice.is_still_at(self._path, self._locked)
+        """False once the folder has been moved, removed or replaced: another router may have it then.
+
+        A network file system also takes the lock from a silent node. The next holder's notice shows that.
+        """
+        return (
+            not self._lock.closed
+            and cluster_notice.is_still_at(self._folder / "lock", self._locked)
+            and cluster_notice.is_still_at(self._folder / "holder", self._posted)
+        )
 
     def release(self) -> None:
         self._notice.close()

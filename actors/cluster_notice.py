@@ -30,6 +30,7 @@ class Cluster:
     auth_mode: str
     network: str
     software: str
+    node: str = ""  # the author's
 
     def is_joinable(self) -> bool:
         """Ray retries a dead address for minutes, and aborts a driver that has no raylet, so ask first."""
@@ -59,7 +60,6 @@ def this_network() -> str:
     return f"{socket.gethostname()} {namespace.stat().st_ino if namespace.exists() else 0}"
 
 
-@cache
 @cache
 def this_software() -> str:
     return f"Longhold {version('longhold')}, Ray {version('ray')}, Python {sys.version.split()[0]}"
@@ -91,6 +91,10 @@ def read(path: Path) -> Cluster | None:
 def is_still_at(path: Path, opened: os.stat_result) -> bool:
     """A lock guards nothing once its file has been removed or replaced."""
     try:
-        return os.path.samestat(path.stat(), opened)
+        descriptor = os.open(path, os.O_RDONLY)  # NFS would answer a bare `stat` from its cache
     except OSError:
         return False
+    try:
+        return os.path.samestat(os.fstat(descriptor), opened)
+    finally:
+        os.close(descriptor)

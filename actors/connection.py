@@ -15,12 +15,12 @@ from typing import Any, TypeVar
 from longhold.actors.cluster_notice import this_software
 from longhold.actors.hello import Credentials, Hello, Welcome, check_not_shut_down
 from longhold.actors.runtime import Actor, Call, Gone, Plan, Runtime
-from longhold.adapters import settings_file
 from longhold.domain.commands import Command, new_command_id
-from longhold.domain.errors import Closed, InvalidInput, LongholdError, Unavailable
+from longhold.domain.errors import Closed, Held, InvalidInput, LongholdError, Unavailable
 from longhold.domain.reports import Progress
 from longhold.domain.urls import with_variables, without_secrets
 
+_ROUTER = "longhold.actors.router:Router"
 _RENEW_SECONDS = 1.0
 _RETRY_SECONDS = 0.05
 _SHOW_SECONDS = 0.5
@@ -152,11 +152,12 @@ class Connection:
             if not (router := self._router):
                 check_not_shut_down(self.folder, self._hello)
                 router = self._find_or_start()
+                self._check_software(router)
                 for saved in router.submit("saved_urls").result(self.timeout):
                     if saved not in self._hello.credentials.urls:
                         with suppress(InvalidInput):  # the router says so, unless another client has told it
                             self.credentials_with(saved)
-                welcome = self._watching(router, router.submit("open", this_software(), self._hello))
+                welcome = self._watching(router, router.submit("open", self._hello))
                 # Settings may change while a handle is open, so it asks for its own only once.
                 self._hello = self._hello._replace(asked={}, met=self._hello.met or welcome)
                 self._router = router
@@ -167,12 +168,16 @@ class Connection:
         runtime.join(self.folder)
         with suppress(Gone):
             return runtime.find(self._name)
-        settings = self.folder / settings_file.NAME
-        nodes = () if os.path.isfile(settings) else runtime.nodes_seeing(settings)  # noqa: PTH113
-        arguments = runtime, self._name, self.folder
-        return runtime.start(
-            Plan(self._name, "longhold.actors.router:Router", arguments, next(iter(nodes), None), True)
-        )
+        arguments, node = (runtime, self._name, self.folder), runtime.router_node(self.folder)
+        return runtime.start(Plan(self._name, _ROUTER, arguments, node, self.folder, leads=True))
+
+    def _check_software(self, router: Actor) -> None:
+        """Every version keeps this first exchange, in which only plain text travels."""
+        if (theirs := router.submit("software", urgent=True).result(self.timeout)) != this_software():
+            raise Held(
+                f"the store in {self.folder} is running on {theirs}, and this program on {this_software()}: "
+                "use the same here, or shut the store down from a program that has its version"
+            )
 
     def _renew(self) -> None:
         with suppress(Gone, TimeoutError, LongholdError):

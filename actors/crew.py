@@ -3,9 +3,9 @@
 import secrets
 import threading
 import time
+from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -33,7 +33,6 @@ class Crew:
         self._folder = folder
         self._members: dict[tuple[str, str], Member] = {}
         self._lock = threading.Lock()
-        self._turns = {role: count(place) for place, role in enumerate(KINDS)}
         self._nodes: Sequence[str] = ()
         self._look_again_at = 0.0
         self._disbanded = False
@@ -46,7 +45,7 @@ class Crew:
                 raise Gone("the store is stopping")
             if (role, name) not in self._members:
                 address, node = f"{self.router}/{role}/{name}/{secrets.token_hex(4)}", self._next_node(role)
-                actor = self.runtime.start(Plan(address, KINDS[role], arguments, node))
+                actor = self.runtime.start(Plan(address, KINDS[role], arguments, node, self._folder))
                 self._members[role, name] = Member(address, actor, node, actor.submit("pid"))
             return self._members[role, name]
 
@@ -78,11 +77,9 @@ class Crew:
         return found
 
     def _next_node(self, role: str) -> str:
-        """In turn, the nodes on which the folder is the very one that the router holds."""
+        """Of the nodes that share the folder, the first with the fewest in this role."""
         if time.monotonic() >= self._look_again_at:
-            notice = self._folder / "holder"
-            with suppress(OSError):
-                self._nodes = self.runtime.nodes_seeing(notice, notice.read_bytes())
+            self._nodes = self.runtime.nodes_sharing(self._folder)
             self._look_again_at = time.monotonic() + _NODES_SECONDS
-        nodes = self._nodes or [self.runtime.this_node()]
-        return nodes[0 if role == "reconciler" else next(self._turns[role]) % len(nodes)]
+        load = Counter(member.node for member in self.running(role).values())
+        return min(self._nodes, key=load.__getitem__)

@@ -17,6 +17,7 @@ from longhold.adapters.files import make_folder, replacing
 
 # A socket's whole path must fit in about a hundred bytes, which $TMPDIR may not leave room for.
 SHORT_TEMP = "/tmp"
+METRICS_SWITCH = "RAY_enable_metrics_collection"
 
 _QUIET = {
     "RAY_AUTH_MODE": "token",
@@ -88,6 +89,7 @@ def start_lean_head(folder: Path, sockets: Path) -> Any:
 
     # As if the dashboard were not installed: its agent, which the raylet insists on, then serves nothing.
     utils.get_dashboard_dependency_error = lambda: ImportError("not wanted")
+    os.environ[METRICS_SWITCH] = "0"  # As a variable, so that the actors can read it too.
     parameters = RayParams(
         temp_dir=str(folder),
         session_name="session",
@@ -103,7 +105,6 @@ def start_lean_head(folder: Path, sockets: Path) -> Any:
         _system_config={
             "enable_worker_prestart": True,
             "process_group_cleanup_enabled": False,  # So that one signal to our group ends every worker.
-            "enable_metrics_collection": False,
             "enable_timeline": False,
             "event_stats": False,
             "task_events_report_interval_ms": 0,

@@ -1,30 +1,38 @@
 """Actors on Ray."""
 
+import os
 import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import ray
 from ray.exceptions import GetTimeoutError, RayError
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from longhold.actors import cluster_driver, clusters
+from longhold.actors import cluster_driver, cluster_hold, clusters, metrics, placement
 from longhold.actors.runtime import Gone, Plan, Shell, pack, unpack_answer
+from longhold.domain.errors import Held
 
 _THREADS = 32
 _URGENT = "urgent"
 _LOOK_UP_SECONDS = 0.5  # a call to a cluster that has died would wait for ever
-_NODE_SECONDS = 10.0
 T = TypeVar("T")
 
 
 class RayRuntime:
     join = staticmethod(clusters.join)
     is_joined = staticmethod(clusters.is_alive)
-    hold = staticmethod(clusters.hold)
+
+    def hold(self, folder: Path) -> cluster_hold.Hold:
+        try:
+            return clusters.hold(folder)
+        except Held:
+            other, ours = cluster_hold.holder(folder), cluster_driver.current_cluster()
+            if other and other.id == ours.id and other.node not in placement.living_nodes():
+                raise Gone("a node that the cluster has lost still has its lock: end that node") from None
+            raise
 
     def start(self, plan: Plan) -> "RayActor":
         options = {
@@ -32,34 +40,23 @@ class RayRuntime:
             "namespace": clusters.NAMESPACE,
             "get_if_exists": True,
             "lifetime": "detached" if plan.leads else "non_detached",
-            "scheduling_strategy": _on(plan.node or self.this_node()),
+            "scheduling_strategy": placement.on(plan.node),
         }
         shell = _shell(plan.leads).options(**options)
-        return RayActor(lambda: shell.remote(plan.kind, pack(*plan.arguments)))
+        store = os.fsencode(plan.folder).decode(errors="replace")
+        return RayActor(lambda: shell.remote(plan.kind, pack(*plan.arguments), store))
 
     def find(self, name: str) -> "RayActor":
         return RayActor(lambda: ray.get_actor(name, clusters.NAMESPACE))
 
     def this_node(self) -> str:
-        return str(
-            _on_cluster(cluster_driver.current_node(), lambda: ray.get_runtime_context().get_node_id())
-        )
+        return _on_cluster(cluster_driver.current_node(), placement.this_node)
 
-    def nodes_seeing(self, file: Path, content: bytes | None = None) -> Sequence[str]:
-        def ask_others() -> list[str]:
-            others = [node["NodeID"] for node in ray.nodes() if node["Alive"] and node["NodeID"] != here]
-            look = ray.remote(num_cpus=0, max_retries=0)(_has_file)
-            calls = {
-                node: look.options(scheduling_strategy=_on(node)).remote(file, content) for node in others
-            }
-            seeing, deadline = [], time.monotonic() + _NODE_SECONDS
-            for node, call in sorted(calls.items()):
-                with suppress(RayError):
-                    seeing += [node] if ray.get(call, timeout=max(deadline - time.monotonic(), 0.1)) else []
-            return seeing
+    def router_node(self, folder: Path) -> str:
+        return _on_cluster(cluster_driver.current_node(), partial(placement.router_node, folder))
 
-        here = self.this_node()
-        return [here] * _has_file(file, content) + _on_cluster(cluster_driver.current_node(), ask_others)
+    def nodes_sharing(self, folder: Path) -> Sequence[str]:
+        return _on_cluster(cluster_driver.current_node(), partial(placement.nodes_sharing, folder))
 
 
 class RayActor:
@@ -108,21 +105,26 @@ def _on_cluster(node: Any, action: Callable[[], T]) -> T:
             raise Gone(str(error)) from None
 
 
-def _on(node: str) -> NodeAffinitySchedulingStrategy:
-    return NodeAffinitySchedulingStrategy(node, soft=False)
+class RayShell:
+    """Ray wraps every method of an actor's class, so the shell stays outside it."""
+
+    def __init__(self, kind: str, arguments: bytes, store: str) -> None:
+        metered = metrics.are_collected()
+        self._shell = metrics.TimedShell(kind, arguments, store) if metered else Shell(kind, arguments)
+
+    def call(self, request: bytes) -> bytes:
+        return self._shell.call(request)
 
 
-def _has_file(file: Path, content: bytes | None) -> bool:
-    try:
-        return file.is_file() and content in (None, file.read_bytes())
-    except OSError:
-        return False
+class LeadingShell(RayShell):
+    def __init__(self, kind: str, arguments: bytes, store: str) -> None:
+        super().__init__(kind, arguments, store)
+        if metrics.are_collected():
+            metrics.publish_status(store, self._shell)
 
-
-class LeadingShell(Shell):
     @ray.method(concurrency_group=_URGENT)  # type: ignore[call-overload, untyped-decorator, unused-ignore]
     def urgent(self, request: bytes) -> bytes:
-        return self.call(request)
+        return self._shell.call(request)
 
 
 @cache
@@ -130,4 +132,4 @@ def _shell(leads: bool) -> Any:
     """Ray restarts none of them: a new one must go to a node that is alive and sees the folder."""
     threads = {"max_concurrency": _THREADS, "concurrency_groups": {_URGENT: _THREADS}} if leads else {}
     remote: Any = ray.remote
-    return remote(num_cpus=0, enable_task_events=False, **threads)(LeadingShell if leads else Shell)
+    return remote(num_cpus=0, enable_task_events=False, **threads)(LeadingShell if leads else RayShell)

@@ -48,11 +48,10 @@ class Router:
         settings = self._running[0].settings if self._running else read_settings(self._folder)
         return list(settings.backends.values()) if settings else []
 
-    def open(self, software: str, hello: Hello) -> Welcome:
-        if software != self._software:
-            raise Held(
-                f"the store in {self._folder} runs {self._software}, not {software}: close it there first"
-            )
+    def software(self) -> str:
+        return self._software
+
+    def open(self, hello: Hello) -> Welcome:
         with self._lifecycle:
             self._check_not_stopping()
             check_not_shut_down(self._folder, hello)
@@ -86,7 +85,7 @@ class Router:
             self._check_not_stopping()
             assert self._running
             engine, _, administration = self._running
-            with engine.writer.turn:
+            with administration.changing, engine.writer.turn:
                 administration.converge(True)
                 mark_shutdown(self._folder, secrets.token_hex(8))
                 engine.writer.refusal = Closed(f"the store in {self._folder} was shut down")

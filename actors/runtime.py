@@ -21,7 +21,8 @@ class Plan(NamedTuple):
     name: str
     kind: str  # module:class
     arguments: tuple[Any, ...]
-    node: str | None = None
+    node: str
+    folder: Path  # its store's
     leads: bool = False  # it takes many calls at once and outlives its starter; else it dies with it
 
 
@@ -58,8 +59,11 @@ class Runtime(Protocol):
 
     def this_node(self) -> str: ...
 
-    def nodes_seeing(self, file: Path, content: bytes | None = None) -> Sequence[str]:
-        """The living nodes that have this file, this one first."""
+    def router_node(self, folder: Path) -> str:
+        """Where to start the router. Never a node on which an empty store would take another's place."""
+
+    def nodes_sharing(self, folder: Path) -> Sequence[str]:
+        """For the router: its own node, then the others that see the folder that it holds."""
 
 
 class Shell:
@@ -71,12 +75,14 @@ class Shell:
 
     def call(self, request: bytes) -> bytes:
         try:
-            method, arguments = pickle.loads(request)
-            return pack(True, os.getpid() if method == "pid" else getattr(self._object, method)(*arguments))
+            return pack(True, self._run(*pickle.loads(request)))
         except (LongholdError, Gone) as error:
             return pack(False, error)
         except Exception:
             return pack(False, LongholdError(f"an actor of the store failed:\n{traceback.format_exc()}"))
+
+    def _run(self, method: str, arguments: tuple[Any, ...]) -> Any:
+        return os.getpid() if method == "pid" else getattr(self._object, method)(*arguments)
 
 
 def pack(*values: Any) -> bytes:

@@ -36,8 +36,11 @@ class ThreadRuntime:
     def this_node(self):
         return "here"
 
-    def nodes_seeing(self, file, content=None):
-        return ["here"] * file.exists()
+    def router_node(self, folder):
+        return "here"
+
+    def nodes_sharing(self, folder):
+        return ["here"]
 
 
 class ThreadActor:

@@ -1,0 +1,103 @@
+"""Which nodes of a Ray cluster may run a store's actors: only those that see its folder."""
+
+import json
+import os
+import socket
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import ray
+from ray.exceptions import RayError
+from ray.experimental.internal_kv import _internal_kv_get, _internal_kv_put
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from longhold.actors.cluster_hold import holder
+from longhold.actors.cluster_notice import Cluster, this_software
+from longhold.actors.daemon import NAMESPACE
+from longhold.actors.runtime import Gone
+from longhold.adapters import settings_file
+from longhold.domain.errors import Unavailable
+
+_ANSWER_SECONDS = 10.0
+_CONNECT_SECONDS = 1.0
+Nodes = dict[str, tuple[str, int]]  # by id, where each one's raylet listens
+
+
+def on(node: str) -> NodeAffinitySchedulingStrategy:
+    return NodeAffinitySchedulingStrategy(node, soft=False)
+
+
+def this_node() -> str:
+    return str(ray.get_runtime_context().get_node_id())
+
+
+def living_nodes() -> Nodes:
+    living = (node for node in ray.nodes() if node["Alive"])
+    return {node["NodeID"]: (node["NodeManagerAddress"], node["NodeManagerPort"]) for node in living}
+
+
+def router_node(folder: Path) -> str:
+    """This node if it can be. A new store starts only where it hides no other."""
+    here, has_store = this_node(), partial(os.path.isfile, folder / settings_file.NAME)
+    if has_store():
+        return here
+    others = {node: address for node, address in living_nodes().items() if node != here}
+    answers = _ask(others, has_store)
+    if seeing := [node for node, answer in answers.items() if answer]:
+        return seeing[0]
+    if silent := [others[node][0] for node in others.keys() - answers.keys()]:
+        raise Gone(f"the node at {silent[0]} may have the folder, and does not answer")
+    former = json.loads(_internal_kv_get(os.fsencode(folder), namespace=NAMESPACE) or "{}")
+    if not former or here in former or any(folder.glob("*")):  # the last: a restore, or a store's remains
+        return here
+    if witnesses := former.keys() & others.keys():  # they would see it, so it has been deleted
+        return str(min(witnesses))
+    raise Unavailable(
+        f"no node sees the store in {folder}: the cluster has lost the node that had it "
+        f"({', '.join(sorted(set(former.values())))}). Bring it back, or restore the store from a backend"
+    )
+
+
+def nodes_sharing(folder: Path) -> list[str]:
+    """For the router: its own node, then those that see the very folder that it holds."""
+    here, living = this_node(), living_nodes()
+    others = {node: address for node, address in living.items() if node != here}
+    if not others:
+        return [here]
+    answers = _ask(others, partial(_shares, folder, holder(folder)))
+    sharing = [here, *(node for node, answer in answers.items() if answer)]
+    hosts = {node: living[node][0] for node in sharing if node in living}
+    _internal_kv_put(os.fsencode(folder), json.dumps(hosts), namespace=NAMESPACE)
+    return sharing
+
+
+def _shares(folder: Path, router: Cluster | None) -> bool:
+    """A notice counts only while it is locked, so a copy fails this, as does a mount without locks."""
+    return router is not None and holder(folder) == router and router.software == this_software()
+
+
+def _ask(nodes: Nodes, question: Callable[[], bool]) -> dict[str, bool]:
+    """The answers of the nodes that give one in time."""
+    calls = {
+        node: _answer.options(scheduling_strategy=on(node)).remote(question)
+        for node, address in sorted(nodes.items())
+        if _listens(address)  # Ray takes 15 s or more to notice that a node has died
+    }
+    answers, deadline = {}, time.monotonic() + _ANSWER_SECONDS
+    for node, reference in calls.items():
+        with suppress(RayError):
+            answers[node] = ray.get(reference, timeout=max(deadline - time.monotonic(), 0.1))
+    return answers
+
+
+def _listens(address: tuple[str, int]) -> bool:
+    with suppress(OSError), socket.create_connection(address, _CONNECT_SECONDS):
+        return True
+    return False
+
+
+# A lambda travels by value, so a node needs no Longhold to say whether it has a file.
+_answer = ray.remote(num_cpus=0, max_retries=0)(lambda question: question())
