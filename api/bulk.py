@@ -1,15 +1,15 @@
 """Many records at once: all are checked and embedded before the first is written, in bounded memory."""
 
-import json
 import pickle
 import sys
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from tempfile import SpooledTemporaryFile
 from typing import Any
 
 from longhold.actors.connection import Connection
+from longhold.adapters.arrow_rows import rows_of
 from longhold.domain import checks, times
-from longhold.domain.commands import Remember
+from longhold.domain.commands import Command, Remember
 from longhold.domain.drafts import Draft, new_draft, to_events
 from longhold.domain.errors import InvalidInput, LongholdError, WriteFailed
 from longhold.domain.reconciliation import BATCH_BYTES, BATCH_EVENTS
@@ -21,16 +21,31 @@ _VECTOR_BYTES_A_CHARACTER = 32  # about what the passages of a long text take
 
 
 def remember_many(connection: Connection, embedding: Embedding, records: Any, namespace: str) -> list[str]:
+    total, now = len(records) if hasattr(records, "__len__") else 0, times.now()
+    drafts = checked(
+        enumerate(_records(records)),
+        lambda place, record: new_draft(record, namespace, now + place),  # so that `browse` keeps their order
+        "record {}".format,
+        embedding,
+    )
+    return write_all(connection, embedding, drafts, lambda batch: Remember(to_events(batch)), total)[0]
+
+
+def write_all(
+    connection: Connection, embedding: Embedding, batches: Iterable[list[Draft]],
+    to_command: Callable[[list[Draft]], Command], total: int = 0,
+) -> tuple[list[str], int]:  # fmt: skip
+    """The drafts' ids, and how many events they made."""
     ids: list[str] = []
-    counts, total = [], len(records) if hasattr(records, "__len__") else 0
+    counts = []
     try:
         with SpooledTemporaryFile(_IN_MEMORY_BYTES) as spool:
-            for drafts in _checked(_records(records), embedding, namespace):
+            for drafts in batches:
                 if ids:
                     connection.show(Progress("checking and embedding", len(ids), total))
                 embedding.fill(drafts)
                 try:
-                    pickle.dump(to_events(drafts), spool, pickle.HIGHEST_PROTOCOL)
+                    pickle.dump(to_command(drafts), spool, pickle.HIGHEST_PROTOCOL)
                 except OSError as error:
                     raise WriteFailed(
                         f"cannot write a temporary file: {error}. Nothing was written"
@@ -38,38 +53,47 @@ def remember_many(connection: Connection, embedding: Embedding, records: Any, na
                 ids += [draft["id"] for draft in drafts]
                 counts.append(len(drafts))
             spool.seek(0)
-            _write(connection, (Remember(pickle.load(spool)) for _ in counts), len(ids))
+            return ids, _write(connection, ((pickle.load(spool), count) for count in counts), len(ids))
     finally:
         connection.show(None)
-    return ids
 
 
-def _write(connection: Connection, commands: Iterable[Remember], total: int) -> None:
-    written = 0
-    for command in commands:
+def _write(connection: Connection, commands: Iterable[tuple[Command, int]], total: int) -> int:
+    written = events = 0
+    for command, count in commands:
         try:
-            written += connection.write(command, with_events=False)
+            events += connection.write(command, with_events=False)
+        except KeyboardInterrupt as stop:
+            stop.add_note(
+                f"the first {written:,} of {total:,} records were stored, and the next {count:,} may be"
+            )
+            raise
         except LongholdError as error:
             if not written:
                 raise
             raise type(error)(
                 f"the first {written:,} of {total:,} records were stored. Then: {error}"
             ) from error
-        if written < total:
+        if (written := written + count) < total:
             connection.show(Progress("storing", written, total))
+    return events
 
 
-def _checked(records: Iterable[Any], embedding: Embedding, namespace: str) -> Iterator[list[Draft]]:
+def checked(
+    records: Iterable[tuple[Any, Any]], to_draft: Callable[[Any, Any], Draft], name: Callable[[Any], str],
+    embedding: Embedding,
+) -> Iterator[list[Draft]]:  # fmt: skip
+    """Batches of drafts. Each record comes after its place, which `name` spells out if it is refused."""
     drafts: list[Draft] = []
-    now, size, dimensions = times.now(), 0, None
-    for place, record in enumerate(records):
+    size, dimensions = 0, None
+    for place, record in records:
         try:
-            draft = new_draft(record, namespace, now + place)  # so that `browse` keeps their order
-            if (vector := draft["vector"]) is not None and vector.size != dimensions:
+            draft = to_draft(place, record)
+            if (vector := draft["vector"]) is not None and vector.shape[1] != dimensions:
                 embedding.check(vector)
-                dimensions = checks.check_dimensions(vector.size, dimensions)
+                dimensions = checks.check_dimensions(vector.shape[1], dimensions)
         except InvalidInput as error:
-            raise InvalidInput(f"record {place}: {error}. Nothing was written") from None
+            raise InvalidInput(f"{name(place)}: {error}. Nothing was written") from None
         drafts.append(draft)
         text = len(draft["text"])
         size += text * _VECTOR_BYTES_A_CHARACTER if vector is None else text + vector.nbytes
@@ -96,35 +120,3 @@ def _records(records: Any) -> Iterable[Any]:
             f"records must be dicts in a list, or an Arrow table, not {type(records).__name__}"
         )
     return records
-
-
-def rows_of(table: Any) -> list[dict[str, Any]]:
-    """An Arrow table's rows as records. Its metadata may be a struct, a map, or JSON text."""
-    names = table.schema.names
-    readers = {"vector": _vectors, "metadata": _metadata}
-    columns = [readers.get(name, _plain)(column) for name, column in zip(names, table.columns, strict=True)]
-    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
-
-
-def _plain(column: Any) -> list[Any]:
-    return list(column.to_pylist(maps_as_pydicts="lossy"))
-
-
-def _vectors(column: Any) -> list[Any]:
-    return list(column.to_numpy(zero_copy_only=False))
-
-
-def _metadata(column: Any) -> list[Any]:
-    import pyarrow as pa
-
-    values = _plain(column)
-    if pa.types.is_struct(column.type):  # a struct has a null for each key that only other rows have
-        return [value and {key: item for key, item in value.items() if item is not None} for value in values]
-    return [_parsed(value) if isinstance(value, str) else value for value in values]
-
-
-def _parsed(text: str) -> Any:
-    try:
-        return json.loads(text)
-    except (ValueError, RecursionError):
-        return text  # refused later, with its record's number

@@ -7,10 +7,11 @@ from typing import Any, Self
 
 import numpy as np
 
-from longhold import bulk
+from longhold import bulk, transfer
 from longhold.actors.connection import Connection
 from longhold.actors.reader import Reader
 from longhold.adapters.backends.registry import check_url
+from longhold.adapters.record_files import Dialect, File
 from longhold.domain import checks, times
 from longhold.domain.commands import Forget, Merge, Reinforce, Remember, Update
 from longhold.domain.drafts import check_fields, new_draft, to_events
@@ -21,6 +22,7 @@ from longhold.domain.memory import Conflict, Hit, Memory, to_memories
 from longhold.domain.queries import Scope
 from longhold.domain.ragged import Array
 from longhold.domain.reconciliation import BATCH_EVENTS
+from longhold.domain.records import RowReader
 from longhold.domain.reports import Inspection, Status, Verification
 from longhold.domain.urls import without_secrets
 from longhold.embedding import Embedding
@@ -213,6 +215,40 @@ class Store:
 
     def close(self) -> None:
         self._connection.close()
+
+    def import_file(
+        self,
+        file: File,
+        *,
+        namespace: str = DEFAULT_NAMESPACE,
+        format: str | None = None,
+        text_column: str = "text",
+        metadata_columns: Iterable[str] = (),
+        date_format: str | None = None,
+        delimiter: str | None = None,
+        encoding: str = "utf-8-sig",
+        reembed: bool = False,
+        skip: int = 0,
+    ) -> transfer.Imported:
+        """Stores the rows of an export, or of any JSON Lines, JSON, CSV or Parquet. A bad one stops all."""
+        reader = RowReader(text_column, _listed(metadata_columns, "metadata_columns") or (), date_format)
+        job = transfer.Import(
+            self._connection, self._embedding, reader, _checked_namespace(namespace), reembed
+        )
+        return job.run(file, Dialect(format, encoding, delimiter), skip)
+
+    def export_file(
+        self,
+        file: File,
+        *,
+        namespace: Namespaces | None = None,
+        format: str | None = None,
+        overwrite: bool = False,
+    ) -> int:
+        """Writes every version of every memory as JSON Lines or Parquet, and returns how many rows."""
+        names = None if namespace is None else scope_of(namespace, None).namespaces
+        pages, embedder = self.read_events(), self._embedding.name
+        return transfer.export_file(self._connection, embedder, pages, file, names, format, overwrite)
 
     def read_events(self) -> Iterator[Events]:
         """Every version of every memory that is not forgotten, in the order of the log. For export."""

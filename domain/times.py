@@ -19,7 +19,8 @@ def to_datetime(microseconds: int) -> datetime:
 
 def to_microseconds(value: object, name: str) -> int:
     """Reads a datetime, a date or ISO 8601 text, as UTC if it has no offset."""
-    if isinstance(value, date | str):
+    # `fromisoformat` would take some Unix times, such as 1701011200000, for dates in the 1700s.
+    if isinstance(value, date) or (isinstance(value, str) and not value.strip()[:9].rjust(9).isdigit()):
         try:
             moment = datetime.fromisoformat(value.strip() if isinstance(value, str) else value.isoformat())
             moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
