@@ -9,9 +9,9 @@ import pytest
 import longhold
 from longhold.adapters.models import DEFAULT_MODEL
 
-WORDS = (
-    "garden river engine violin harbour winter ledger candle tiger bridge orange museum rocket pillow".split()
-)  # noqa: SIM905
+WORDS = """
+    garden river engine violin harbour winter ledger candle tiger bridge orange museum rocket pillow
+""".split()  # noqa: SIM905
 
 
 @pytest.fixture
@@ -96,8 +96,9 @@ def test_strength_decides_between_near_equals_and_buries_no_better_match(store):
 def test_neither_rolls_nor_other_namespaces_change_a_score(open_store):
     chance, vectors = random.Random(1), np.random.default_rng(1).normal(size=(650, 8))
     records = [
-        {"id": str(n), "text": " ".join(chance.choices(WORDS, k=chance.randint(2, 9))), "session": str(n // 15),
-         "created_at": f"2025-{1 + n // 60:02}-01", "tier": "identity_core", "vector": vectors[n]}
+        {"id": str(n), "text": " ".join(chance.choices(WORDS, k=chance.randint(2, 9))),
+         "session": str(n // 15), "created_at": f"2025-{1 + n // 60:02}-01", "tier": "identity_core",
+         "vector": vectors[n]}
         for n in range(600)
     ]  # fmt: skip
     whole, rolled = open_store("whole"), open_store("rolled", partition_capacity=130, max_open_partitions=20)

@@ -38,8 +38,9 @@ def test_every_field_comes_back_exactly_after_a_restart(store, open_store):
         "": "é",
     }
     written = store.remember(
-        " Tab\there\x00 🙂\r\n", id="a/../b", namespace="x:y", tier="archive", kind="procedural", importance=0.3,
-        tags=["b", "a"], metadata=metadata, session="s", created_at="2026-05-01T12:00+02:00",
+        " Tab\there\x00 🙂\r\n", id="a/../b", namespace="x:y", tier="archive", kind="procedural",
+        importance=0.3, tags=["b", "a"], metadata=metadata, session="s",
+        created_at="2026-05-01T12:00+02:00",
         expires_at=datetime(2999, 1, 1), vector=[3, 4],
     )  # fmt: skip
     store.close()

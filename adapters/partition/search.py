@@ -43,7 +43,8 @@ class Search:
 
     def keys(self) -> Array:
         keys = [batch.head["key"] for batch in self._contents.batches_from(0)]
-        return np.concatenate([np.zeros(0, "V16"), *keys]).take(to_rows(self._selection.rows))
+        selected: Array = np.concatenate([np.zeros(0, "V16"), *keys]).take(to_rows(self._selection.rows))
+        return selected
 
     def namespaces(self) -> list[str]:
         rows = to_rows(self._selection.rows)
