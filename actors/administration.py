@@ -1,6 +1,7 @@
 """Changes to a running store's array, and checking every copy."""
 
 import threading
+from contextlib import suppress
 from functools import partial
 
 import numpy as np
@@ -24,10 +25,10 @@ class Administration:
     def __init__(self, engine: Engine, upkeep: Upkeep) -> None:
         self._engine, self._upkeep = engine, upkeep
         self._journal, self._array, self._followers = engine.journal, engine.array, engine.array.followers
-        self._changing = threading.RLock()
+        self.changing = threading.RLock()  # taken before the writer's turn, never after
 
     def attach(self, name: str, url: str, credentials: Credentials) -> None:
-        with self._changing:
+        with self.changing:
             settings = self._engine.settings
             if settings.backends.get(name, url) != url:
                 raise InvalidInput(f"there is already a backend named {name!r}")
@@ -41,10 +42,12 @@ class Administration:
                     self._followers.release(name)
                     raise type(error)(f"backend {name!r} cannot be attached: {error}") from None
                 self._change(backends=backends)
+            replica = self._array.replicas[name]
         refuse_if_behind(self._settle(name), "is attached, but has not caught up")
+        replica.mended = ""
 
     def detach(self, name: str, retried: bool) -> None:
-        with self._changing:
+        with self.changing:
             settings, size = self._engine.settings, self._engine.size()
             others = {other: url for other, url in settings.backends.items() if other != name}
             if name not in settings.backends:
@@ -70,7 +73,7 @@ class Administration:
             self._followers.release(name)
 
     def converge(self, on: bool) -> None:
-        with self._changing:
+        with self.changing:
             if self._engine.settings.converging != on:
                 self._change(converging=on)
         if on:
@@ -84,6 +87,8 @@ class Administration:
 
     def repair(self, partitions: bool) -> None:
         if partitions:
+            with suppress(LongholdError):
+                self._journal.shelve(everything=True)  # the log may be damaged too
             self._engine.reopen()
         self._settle()
         self._journal.shelve(everything=True)

@@ -62,6 +62,7 @@ class StorageArray:
         """No write may be under way."""
         plan = self._planned(settings, self.replicas)
         with self._changed:
+            plan.round = self.plan.round  # or what settled under the old plan would pass for fresh
             self.plan = plan
             self._changed.notify_all()
 

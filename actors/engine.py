@@ -108,11 +108,11 @@ class Engine:
         self.crew.dismiss(address)
 
     def reopen(self) -> None:
-        """Ends this router. The next one repairs the folder as it opens it."""
-        with self.writer.turn:
-            with suppress(WriteFailed):
-                self.journal.shelve(everything=True)
-            self.writer.refusal = Gone("the store's files need repair")
+        """Ends this router. The next one repairs the folder as it opens it.
+
+        It takes no lock: a write or an erasure may be waiting for the partition's actor that calls this.
+        """
+        self.writer.refusal = self.writer.refusal or Gone("the store's files need repair")
         raise self.writer.refusal
 
     def current_settings(self) -> Settings:

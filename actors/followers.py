@@ -26,7 +26,9 @@ class Followers:
     def member(self, name: str) -> Member:
         if member := self._crew.running("backend").get(name):
             return member
-        location = locate(self.urls[name], self._folder, self._store_id, self._credentials)
+        if not (url := self.urls.get(name)):
+            raise Unavailable("it was detached")
+        location = locate(url, self._folder, self._store_id, self._credentials)
         writer = f"{socket.gethostname()}:{self._folder}"
         return self._crew.member("backend", name, location, writer, self._credentials.environment)
 
@@ -55,6 +57,7 @@ class Followers:
 
     def release(self, name: str) -> None:
         """Lets it give up its claim first, so that the next writer need not wait for a lease to end."""
+        self.urls.pop(name, None)
         if member := self._crew.running("backend").get(name):
             with suppress(LongholdError, Gone, TimeoutError):
                 member.actor.submit("close").result(_CLOSE_SECONDS)

@@ -89,6 +89,9 @@ class Inquiries:
 
     def _warnings(self, backends: dict[str, BackendStatus]) -> list[str]:
         warnings = [f"repaired on opening: {repair}" for repair in self._engine.repairs]
+        for name, replica in self._engine.array.replicas.items():
+            if replica.mended:
+                warnings.append(f"backend {name!r} had to be mended from the other copies: {replica.mended}")
         if not any(backend.healthy for backend in backends.values()):
             warnings.append("every backend is down: writes go to the log and the partitions only")
         if not any(self._is_elsewhere(backend.url) for backend in backends.values()):

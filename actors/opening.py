@@ -1,11 +1,10 @@
 """A router's first steps: the store's settings, then its history, from whichever copies are left."""
 
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from contextlib import closing, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 from longhold.actors.followers import Followers, locate
 from longhold.actors.hello import Hello
@@ -88,8 +87,8 @@ def recover(
             source: Source = partial(_query, followers, name, probe.session)
             if recovery.agrees_with(manifest.position, source):
                 witnesses.append((manifest, source))
-    if recovery.log.faults and not witnesses:
-        _refuse_unwitnessed(recovery, probes)
+    if recovery.log.faults:
+        _check_end_is_known(recovery, probes, bool(witnesses))
 
     last = max([recovery.reached, *(manifest.position.number for manifest, _ in witnesses)])
 
@@ -118,10 +117,11 @@ def _query(followers: Followers, name: str, session: int, first: int, last: int)
     return events
 
 
-def _refuse_unwitnessed(recovery: Recovery, probes: Mapping[str, Any]) -> None:
+def _check_end_is_known(recovery: Recovery, probes: Probes, witnessed: bool) -> None:
+    """With the log in doubt, the last writes may be in any one backend alone."""
     down = [f"{name}: {probe}" for name, probe in probes.items() if isinstance(probe, Exception)]
-    if down or not recovery.reached:
+    if down or not (witnessed or recovery.reached):
         raise Damaged(
-            f"{'; '.join(recovery.log.faults)}, and no backend can tell what it held "
-            f"({'; '.join(down) or 'they are empty'}). Bring one back, or put back a backup"
+            f"{'; '.join(recovery.log.faults)}, and the backends cannot tell what it held "
+            f"({'; '.join(down) or 'they are empty'}). Bring them back, or use longhold.restore or a backup"
         )

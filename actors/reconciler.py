@@ -10,7 +10,7 @@ from longhold.actors.followers import silence
 from longhold.actors.runtime import Actor, Gone, Runtime
 from longhold.domain.chores import Absorb, Compact
 from longhold.domain.commands import Merge, new_command_id
-from longhold.domain.errors import LongholdError
+from longhold.domain.errors import LongholdError, Unavailable
 from longhold.domain.events import Events
 
 _CHORE_SECONDS = 60.0
@@ -35,7 +35,7 @@ class Reconciler:
 
     def _tend(self, name: str) -> None:
         actors: dict[str, Actor] = {}
-        with suppress(Gone):
+        with suppress(Gone, Unavailable):  # the router has gone, or the backend was detached
             while name in self._names:
                 if order := self._ask("next_order", name):
                     outcome: Any

@@ -4,8 +4,8 @@ import secrets
 import threading
 import time
 import traceback
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +20,7 @@ from longhold.actors.inquiries import Inquiries
 from longhold.actors.reembedding import Reembedding
 from longhold.actors.runtime import Gone, Runtime
 from longhold.actors.upkeep import Upkeep
+from longhold.adapters.archive import Unsound
 from longhold.adapters.files import make_folder
 from longhold.adapters.settings_file import read_settings
 from longhold.domain.errors import Closed, Held, InvalidInput, LongholdError, WriteFailed
@@ -65,7 +66,8 @@ class Router:
     def ask(self, method: str, arguments: tuple[Any, ...]) -> Any:
         if self._stopped or not self._running:
             raise Gone("the router is not serving")
-        return self._calls[method](*arguments)
+        with self._repairing():
+            return self._calls[method](*arguments)
 
     def renew(self, handle: int) -> Progress | None:
         """Keeps a handle's lease, and tells how the latest long task is getting on."""
@@ -188,11 +190,20 @@ class Router:
     def _show(self, progress: Progress) -> None:
         self._progress = progress
 
+    @contextmanager
+    def _repairing(self) -> Iterator[None]:
+        try:
+            yield
+        except Unsound:
+            assert self._running
+            self._running[0].reopen()
+
     def _repeat(self, step: Callable[[], None]) -> None:
         def loop() -> None:
             while not self._stopped:
                 try:
-                    step()
+                    with self._repairing():
+                        step()
                 except (Gone, LongholdError):
                     pass
                 except Exception:

@@ -8,6 +8,7 @@ from longhold.actors.array import refuse_if_behind
 from longhold.actors.engine import Engine
 from longhold.actors.runtime import Call, Gone
 from longhold.adapters import staging
+from longhold.adapters.archive import Unsound
 from longhold.domain.chores import Absorb
 from longhold.domain.errors import LongholdError
 from longhold.domain.ragged import Array
@@ -27,7 +28,8 @@ class Upkeep:
         self._compacting = threading.Lock()
         self._ping: tuple[str, Call] | None = None
         self._ping_at = self._trim_at = 0.0
-        self._erase_at = time.monotonic() + _ERASE_SECONDS
+        # A repair may have brought back text that was erased.
+        self._erase_at = time.monotonic() + (0 if engine.repairs else _ERASE_SECONDS)
         self._drained = engine.size()
 
     def supervise(self) -> None:
@@ -93,7 +95,7 @@ class Upkeep:
 
     def put_away(self) -> None:
         """The last steps of a store that stops. After a crash, the next router makes up for them."""
-        with suppress(LongholdError, Gone):
+        with suppress(LongholdError, Gone, Unsound):
             if self._erase():
                 self._drained = 0
             self.drain()

@@ -73,7 +73,12 @@ class Writer:
             self._dimensions = transaction.dimensions
         if len(events := transaction.events):
             self._log(events)
-            self._dispatch(events)
+            try:
+                self._dispatch(events)
+            except Exception as error:
+                # They are on the log, so they count. The next router shows them, and answers the retry.
+                self.refusal = self.refusal or Gone(f"a write could not be shown: {error}")
+                raise self.refusal from error
 
     def _log(self, events: Events) -> None:
         try:

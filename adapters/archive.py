@@ -10,6 +10,7 @@ from functools import lru_cache
 from operator import attrgetter
 from pathlib import Path
 
+from longhold.adapters.arrow_files import is_sound
 from longhold.adapters.pieces import Piece
 from longhold.domain.events import Events
 from longhold.domain.ragged import Array
@@ -19,8 +20,12 @@ PIECE_BYTES = 16 << 20
 _first = attrgetter("first")
 
 
+class Unsound(Exception):
+    """A file was damaged or removed while in use. Opening the store again repairs it."""
+
+
 class Archive:
-    """Any thread may read or append. One at a time may `shelve`, `insert` or `rewrite`."""
+    """Any thread may read or append. One at a time may `shelve`, `insert` or `erase`."""
 
     def __init__(self, folder: Path, capacity: int) -> None:
         self.folder = folder
@@ -70,7 +75,9 @@ class Archive:
             end = int(numbers.searchsorted(first + len(events)))
             batches.append(events.take(numbers[at:end] - first))
             at = end
-        return Events.concat(batches)
+        if len(events := Events.concat(batches).intact()) < len(numbers):
+            raise Unsound(self.folder)
+        return events
 
     def batches(self, first: int, last: int) -> Iterator[Events]:
         while first <= last:
@@ -97,11 +104,13 @@ class Archive:
             events = Events.concat(list(self.batches(first, min(last, end))))
             # Many short runs of a store must not leave a file each.
             small = [p for p in self.pieces_of(partition)[-1:] if p.last - p.first < PIECE_EVENTS // 8]
-            small = [piece for piece in small if self._map(piece).nbytes < PIECE_BYTES // 8]
-            self._replace(small, Events.concat([*map(self._map, small), events]))
+            small = [piece for piece in small if self._holding(piece.first)[1].nbytes < PIECE_BYTES // 8]
+            self._replace(small, Events.concat([*map(_checked, small), events]))
 
-    def rewrite(self, piece: Piece, events: Events) -> None:
-        self._replace([piece], events)
+    def erase(self, piece: Piece, numbers: Array) -> Events:
+        """Returns the tombstones that took these events' places."""
+        self._replace([piece], events := _checked(piece).erasing(numbers))
+        return events.take(numbers - piece.first)
 
     def folder_of(self, partition: int) -> Path:
         """Named for its number and the second of its first event, which it must have."""
@@ -134,9 +143,19 @@ class Archive:
         with self._lock:
             if number <= self.shelved:
                 piece = self._pieces[bisect_right(self._pieces, number, key=_first) - 1]
-                return piece.first, self._map(piece)
+                try:
+                    return piece.first, self._map(piece)
+                except (FileNotFoundError, ValueError):
+                    raise Unsound(piece.path) from None
             at = bisect_right(self._tail_firsts, number) - 1
             return self._tail_firsts[at], self._tail[at]
+
+
+def _checked(piece: Piece) -> Events:
+    """Copying a damaged file would give it a fresh checksum."""
+    if not is_sound(Path(piece.path)):
+        raise Unsound(piece.path)
+    return piece.map()
 
 
 def _stamp(piece: Piece) -> int | None:

@@ -102,10 +102,9 @@ class Journal:
             )
             for piece in self.archive.pieces:
                 if len(own := numbers[slice(*numbers.searchsorted([piece.first, piece.last + 1]))]):
-                    events = piece.map().erasing(own)
-                    self.archive.rewrite(piece, events)
+                    tombstones = self.archive.erase(piece, own)
                     with self.lock:
-                        self.ledger.erased(events.take(own - piece.first))
+                        self.ledger.erased(tombstones)
             reindex(partitions)
             self._erasing.unlink()
             return len(numbers)

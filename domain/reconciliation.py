@@ -99,6 +99,8 @@ class Reconciliation:
         if replica.unsurveyed and (hurry or now >= replica.audit_at) and (chore := self._survey(name)):
             return chore
         if not replica.unsurveyed:
+            if replica.suspect:
+                return Probe(self.round)
             if replica.uncompacted:
                 return Compact()
             replica.settled = replica.round, replica.position
@@ -121,6 +123,7 @@ class Reconciliation:
             replica.remedy = Clear("its events were merged into the log")
         elif isinstance(chore, Clear):
             replica.remedy, replica.manifest, replica.connected, replica.probe_at = None, None, False, now
+            replica.mended = replica.mended or chore.reason
             replica.doubt()
         else:
             replica.uncompacted = False
@@ -157,7 +160,8 @@ class Reconciliation:
             first = int(np.argmax(found == UNKNOWN)) + 1
             return Audit(first, int(self._batch_from(first, replica.position)[-1]))
         held, belongs = replica.holds(span, self._ledger.events["checksum"]), self.belongs(name, span)
-        put = np.flatnonzero(belongs & ~held)[:BATCH_EVENTS] + 1
+        put = self._ledger.fitting(np.flatnonzero(belongs & ~held)[:BATCH_EVENTS] + 1, BATCH_BYTES)
+        held[put - 1] = True
         drop = np.flatnonzero(~belongs & (found != NOTHING)) + 1
         healthy = (other for other, each in self.replicas.items() if each.healthy)
         drop = drop[self.homes.of(drop) & ~self.holders(drop, healthy) == 0][:BATCH_EVENTS]
@@ -168,7 +172,8 @@ class Reconciliation:
             or not stored
             or (stored.complete, stored.settings) != (complete, self._described)
         ):
-            put = self._ledger.fitting(put, BATCH_BYTES)
+            if stored and stored.complete and (found[put - 1] == NOTHING).any():
+                replica.mended = replica.mended or "events were missing or unreadable"
             replica.uncompacted |= len(drop) > 0 or bool((found[put - 1] != NOTHING).any())
             replica.doubt(np.concatenate([put, drop]))  # in case no receipt comes
             return Mend(put, drop, replica.position, complete)
@@ -197,13 +202,7 @@ class Reconciliation:
             return replica.fail(Held("it holds later memories, embedded with another model"), now)
         replica.connected, replica.durable, replica.cold = True, report.durable, report.cold
         if report.session != replica.session:
-            replica.session, replica.manifest, replica.suspect, replica.uncompacted = (
-                report.session,
-                None,
-                False,
-                True,
-            )
-            replica.seeded_at, replica.scrub_at = 0 if stored else self._ledger.size, now
+            replica.begin_session(report.session, 0 if stored else self._ledger.size, now)
         if now >= replica.scrub_at:
             replica.scrub_at = now + SCRUB_SECONDS
             replica.doubt()
@@ -220,8 +219,8 @@ class Reconciliation:
     def _look_for_loss(self, replica: Replica, holds_all: bool) -> None:
         if holds_all:
             replica.suspect = False
-        elif replica.suspect and not replica.unsurveyed:
-            replica.remedy = Clear("it still lacks events after it was mended")
-        elif not replica.unsurveyed:
+        elif not replica.suspect:
             replica.suspect = True
             replica.doubt()
+        elif not replica.unsurveyed:
+            replica.remedy = Clear("it still lacks events after it was mended")

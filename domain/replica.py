@@ -27,6 +27,7 @@ class Replica:
     failing_since: float = 0.0
     error: str = ""
     remedy: Absorb | Clear | None = None
+    mended: str = ""  # why it first had to be
 
     probe_at: float = 0.0
     deliver_at: float = 0.0
@@ -62,6 +63,12 @@ class Replica:
     def doubt(self, numbers: Array | slice = slice(None)) -> None:
         self._found[numbers] = UNKNOWN
         self.unsurveyed = True
+
+    def begin_session(self, session: int, seeded_at: int, now: float) -> None:
+        self.session, self.seeded_at, self.scrub_at = session, seeded_at, now
+        self.manifest, self.suspect, self.uncompacted = None, False, True
+        if seeded_at:
+            self.mended = self.mended or "it was empty"
 
     def note(self, receipt: Receipt) -> None:
         """Receipts of deliveries may come out of order, and some never come."""

@@ -3,11 +3,13 @@
 import os
 import shutil
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import private_clusters
 import pytest
 import threads
+from servers import RedisServer
 
 import longhold
 from longhold import opening
@@ -63,3 +65,17 @@ def open_store(in_threads, tmp_path):
 @pytest.fixture
 def store(open_store):
     return open_store()
+
+
+@pytest.fixture
+def redis():
+    with RedisServer() as server:
+        yield server
+
+
+@pytest.fixture
+def on_redis(redis, open_store):
+    """As `open_store`, with a real Redis as the primary, "hot", before "db" and "cold"."""
+    return partial(
+        open_store, backends={"hot": redis.url, "db": "sqlite:memories.db", "cold": "parquet:cold"}
+    )

@@ -49,12 +49,12 @@ class ThreadActor:
         self._pool = ThreadPoolExecutor(64 if plan.leads else 1)
         self.shell = self._pool.submit(Shell, plan.kind, pack(*plan.arguments))
         self._waiting = set()
-        self._dead = False
+        self.dead = threading.Event()
 
     def submit(self, method, *arguments, urgent=False):
         answer, request = Future(), pack(method, arguments)
         with _lock:
-            if self._dead:
+            if self.dead.is_set():
                 answer.set_exception(Gone(self.plan.name))
             else:
                 self._waiting.add(answer)
@@ -63,9 +63,9 @@ class ThreadActor:
 
     def kill(self):
         with _lock:
-            if self._dead:
+            if self.dead.is_set():
                 return
-            self._dead = True
+            self.dead.set()
             del _actors[self.plan.name]
             for answer in list(self._waiting):
                 with suppress(InvalidStateError):
@@ -76,7 +76,7 @@ class ThreadActor:
 
     def _run(self, request, answer):
         with suppress(InvalidStateError):
-            if not self._dead:
+            if not self.dead.is_set():
                 answer.set_result(self.shell.result().call(request))
         self._waiting.discard(answer)
 
@@ -104,11 +104,26 @@ class ThreadHold:
         self._file.close()
 
 
+def put_away(store, gracefully=True):
+    store.close()
+    stop(store.path, gracefully)
+
+
+def crash(store):
+    """Stops it without the drain that closing a handle begins, so backends may be left behind."""
+    store._connection._closed.set()
+    stop(store.path, gracefully=False)
+
+
 def stop(folder=None, gracefully=True):
     """Stops the store in a folder as the idle time would, or else as abruptly as threads allow."""
     for actor in list(_actors.values()):
         if actor.plan.leads and folder in (None, actor.plan.arguments[2]):
             router = actor.shell.result()._object
             with router._lifecycle:
+                by_itself = router._stopping
+                router._die = actor.kill  # by name, it would kill its successor
                 router._stop(gracefully)
+            if by_itself:
+                actor.dead.wait(10)
             actor.kill()

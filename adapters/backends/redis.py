@@ -55,7 +55,7 @@ class RedisBackend:
         self._scope = Scope(self._url, location.store_id, self._stores)
         self._token = new_token()
         self._lease: str | None = None
-        self._has_written = False  # a flush leaves no trace in Redis
+        self._written: bytes | None = None  # a flush, or a restart from a snapshot, leaves no other trace
         self._is_silent = False
 
     def claim(self, writer: str) -> None:
@@ -68,14 +68,18 @@ class RedisBackend:
 
     def holds_all(self) -> bool:
         state = self._state()
-        return not state.missing and (state.manifest is not None or not (self._has_written or state.fields))
+        has_manifest = state.manifest is not None or not state.fields
+        return not state.missing and has_manifest and self._written in (None, state.manifest)
 
     def persist(self, events: Events, manifest: Manifest, expected: Position | None) -> None:
         state = self._state()
         check_position(self._manifest(state), expected, self._where)
         pairs = chain.from_iterable(zip(events.numbers.tolist(), encode_rows(events), strict=True))
-        self._write(scripts.PERSIST, state.manifest or b"", encode_manifest(manifest), *pairs)
-        self._has_written = True
+        # The nonce tells this write from an earlier one at the same position, such as before an erasure.
+        stored = encode_manifest(manifest, nonce=new_token())
+        before = self._written if self._written and state.manifest else state.manifest
+        self._write(scripts.PERSIST, before or b"", stored, *pairs)
+        self._written = stored
 
     def retrieve(self, numbers: Array) -> Events:
         if self._scope.find() is None:
@@ -102,7 +106,7 @@ class RedisBackend:
 
     def clear(self) -> None:
         self._write(scripts.CLEAR)
-        self._has_written = False
+        self._written = None
 
     def close(self) -> None:
         if not self._is_silent:  # else the lease runs out by itself
