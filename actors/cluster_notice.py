@@ -9,6 +9,7 @@ import json
 import os
 import socket
 import sys
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cache
 from importlib.metadata import version
@@ -36,14 +37,15 @@ class Cluster:
         """Ray retries a dead address for minutes, and aborts a driver that has no raylet, so ask first."""
         if (self.network, self.software) != (this_network(), this_software()):
             return False
-        host, _, port = self.address.rpartition(":")
-        try:
-            with socket.socket(socket.AF_UNIX) as raylet:
-                raylet.connect(self.raylet_socket)
-            socket.create_connection((host.strip("[]"), int(port)), timeout=2).close()
-        except OSError:
-            return False
+        with socket.socket(socket.AF_UNIX) as raylet:
+            return raylet.connect_ex(self.raylet_socket) == 0 and listens(self.address)
+
+
+def listens(address: str) -> bool:
+    host, _, port = address.rpartition(":")
+    with suppress(OSError, ValueError), socket.create_connection((host.strip("[]"), int(port)), timeout=2):
         return True
+    return False
 
 
 def is_loopback(address: str) -> bool:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from longhold.actors import cluster_driver, daemon
 from longhold.actors.cluster_hold import Hold, ask_to_let_go, hold, holder, is_wanted
-from longhold.actors.cluster_notice import Cluster
+from longhold.actors.cluster_notice import Cluster, listens
 from longhold.actors.daemon import NAMESPACE, idle_seconds
 from longhold.domain.errors import Unavailable
 
@@ -81,8 +81,11 @@ def _connect(folder: Path) -> None:
         address = ""
     other = None if address and _JOB_VARIABLE in os.environ else holder(folder)
     if other and not other.is_joinable():
-        ask_to_let_go(folder, other)
-        _connect(folder)
+        if address:  # It may be the same cluster, with the router on another machine.
+            _attempt(address, {})
+        else:
+            ask_to_let_go(folder, other)
+            _connect(folder)
     elif other and other != daemon.running():
         _connect_to(other)
     elif address and not other:
@@ -101,6 +104,8 @@ def _connect_to(cluster: Cluster) -> None:
 
 def _attempt(address: str, variables: cluster_driver.Variables) -> None:
     try:
+        if ":" in address and not listens(address):  # Ray would try for minutes.
+            raise ConnectionError("nothing answers there")
         cluster_driver.connect(address, variables)
     except Exception as error:
         raise Unavailable(f"cannot join the Ray cluster at {address}: {error}") from error

@@ -20,6 +20,10 @@ class Inquiries:
     def __init__(self, engine: Engine) -> None:
         self._engine, self._journal = engine, engine.journal
 
+    def exist(self, keys: list[bytes]) -> list[bool]:
+        with self._journal.lock:
+            return [self._journal.ledger.standing(key).exists for key in keys]
+
     def inspect(self, key: bytes) -> Inspection | None:
         engine, journal = self._engine, self._journal
         with journal.lock:

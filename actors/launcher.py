@@ -18,6 +18,7 @@ from longhold.adapters.files import make_folder, replacing
 # A socket's whole path must fit in about a hundred bytes, which $TMPDIR may not leave room for.
 SHORT_TEMP = "/tmp"
 METRICS_SWITCH = "RAY_enable_metrics_collection"
+NO_TPU = {"TPU": 0}  # Ray would ask a metadata address about any that it found.
 
 _QUIET = {
     "RAY_AUTH_MODE": "token",
@@ -67,7 +68,7 @@ def start_local(**options: Any) -> None:
     cluster_driver.init(
         "local",
         dict.fromkeys(_OF_ANOTHER_CLUSTER) | changes,
-        **{"include_dashboard": False, "_temp_dir": str(folder), **options},
+        **{"include_dashboard": False, "_temp_dir": str(folder), "resources": NO_TPU, **options},
     )
 
 
@@ -97,7 +98,7 @@ def start_lean_head(folder: Path, sockets: Path) -> Any:
         plasma_store_socket_name=str(sockets / "plasma"),
         num_cpus=5,  # Actors reserve none. Ray starts this many workers ahead, and a store needs as many.
         num_gpus=0,
-        resources={"TPU": 0},  # Ray would ask a metadata address about any that it found.
+        resources=NO_TPU,
         object_store_memory=256 << 20,
         no_monitor=True,
         include_log_monitor=False,

@@ -2,7 +2,6 @@
 
 import json
 import os
-import socket
 import time
 from collections.abc import Callable
 from contextlib import suppress
@@ -14,16 +13,16 @@ from ray.exceptions import RayError
 from ray.experimental.internal_kv import _internal_kv_get, _internal_kv_put
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
+from longhold.actors import cluster_driver
 from longhold.actors.cluster_hold import holder
-from longhold.actors.cluster_notice import Cluster, this_software
+from longhold.actors.cluster_notice import Cluster, listens, this_software
 from longhold.actors.daemon import NAMESPACE
 from longhold.actors.runtime import Gone
 from longhold.adapters import settings_file
-from longhold.domain.errors import Unavailable
+from longhold.domain.errors import InvalidInput, Unavailable
 
 _ANSWER_SECONDS = 10.0
-_CONNECT_SECONDS = 1.0
-Nodes = dict[str, tuple[str, int]]  # by id, where each one's raylet listens
+Nodes = dict[str, str]  # by id, where each one's raylet listens
 
 
 def on(node: str) -> NodeAffinitySchedulingStrategy:
@@ -36,11 +35,16 @@ def this_node() -> str:
 
 def living_nodes() -> Nodes:
     living = (node for node in ray.nodes() if node["Alive"])
-    return {node["NodeID"]: (node["NodeManagerAddress"], node["NodeManagerPort"]) for node in living}
+    return {node["NodeID"]: f"{node['NodeManagerAddress']}:{node['NodeManagerPort']}" for node in living}
 
 
 def router_node(folder: Path) -> str:
     """This node if it can be. A new store starts only where it hides no other."""
+    if folder.is_relative_to(Path(cluster_driver.current_node().get_session_dir_path()).resolve()):
+        raise InvalidInput(
+            f"{folder} is among Ray's temporary files, as a job's working folder is, and Ray would delete "
+            "the store: give an absolute path, on storage that lasts"
+        )
     here, has_store = this_node(), partial(os.path.isfile, folder / settings_file.NAME)
     if has_store():
         return here
@@ -48,7 +52,7 @@ def router_node(folder: Path) -> str:
     answers = _ask(others, has_store)
     if seeing := [node for node, answer in answers.items() if answer]:
         return seeing[0]
-    if silent := [others[node][0] for node in others.keys() - answers.keys()]:
+    if silent := [others[node] for node in others.keys() - answers.keys()]:
         raise Gone(f"the node at {silent[0]} may have the folder, and does not answer")
     former = json.loads(_internal_kv_get(os.fsencode(folder), namespace=NAMESPACE) or "{}")
     if not former or here in former or any(folder.glob("*")):  # the last: a restore, or a store's remains
@@ -69,7 +73,7 @@ def nodes_sharing(folder: Path) -> list[str]:
         return [here]
     answers = _ask(others, partial(_shares, folder, holder(folder)))
     sharing = [here, *(node for node, answer in answers.items() if answer)]
-    hosts = {node: living[node][0] for node in sharing if node in living}
+    hosts = {node: living[node] for node in sharing if node in living}
     _internal_kv_put(os.fsencode(folder), json.dumps(hosts), namespace=NAMESPACE)
     return sharing
 
@@ -84,19 +88,13 @@ def _ask(nodes: Nodes, question: Callable[[], bool]) -> dict[str, bool]:
     calls = {
         node: _answer.options(scheduling_strategy=on(node)).remote(question)
         for node, address in sorted(nodes.items())
-        if _listens(address)  # Ray takes 15 s or more to notice that a node has died
+        if listens(address)  # Ray takes seconds to notice that a node has died
     }
     answers, deadline = {}, time.monotonic() + _ANSWER_SECONDS
     for node, reference in calls.items():
         with suppress(RayError):
             answers[node] = ray.get(reference, timeout=max(deadline - time.monotonic(), 0.1))
     return answers
-
-
-def _listens(address: tuple[str, int]) -> bool:
-    with suppress(OSError), socket.create_connection(address, _CONNECT_SECONDS):
-        return True
-    return False
 
 
 # A lambda travels by value, so a node needs no Longhold to say whether it has a file.

@@ -50,31 +50,31 @@ class RayRuntime:
         return RayActor(lambda: ray.get_actor(name, clusters.NAMESPACE))
 
     def this_node(self) -> str:
-        return _on_cluster(cluster_driver.current_node(), placement.this_node)
+        return on_cluster(cluster_driver.current_node(), placement.this_node)
 
     def router_node(self, folder: Path) -> str:
-        return _on_cluster(cluster_driver.current_node(), partial(placement.router_node, folder))
+        return on_cluster(cluster_driver.current_node(), partial(placement.router_node, folder))
 
     def nodes_sharing(self, folder: Path) -> Sequence[str]:
-        return _on_cluster(cluster_driver.current_node(), partial(placement.nodes_sharing, folder))
+        return on_cluster(cluster_driver.current_node(), partial(placement.nodes_sharing, folder))
 
 
 class RayActor:
     def __init__(self, get_handle: Callable[[], Any]) -> None:
         self._node = cluster_driver.current_node()
         try:
-            self._handle = _on_cluster(self._node, get_handle)
+            self._handle = on_cluster(self._node, get_handle)
         except ValueError as error:  # there is none of that name
             raise Gone(str(error)) from None
         self._call = self._handle.call.remote
 
     def submit(self, method: str, *arguments: Any, urgent: bool = False) -> "RayCall":
         send, request = self._handle.urgent.remote if urgent else self._call, pack(method, arguments)
-        return RayCall(self._node, _on_cluster(self._node, lambda: send(request)))
+        return RayCall(self._node, on_cluster(self._node, lambda: send(request)))
 
     def kill(self) -> None:
         with suppress(Gone, ValueError):
-            _on_cluster(self._node, lambda: ray.kill(self._handle))
+            on_cluster(self._node, lambda: ray.kill(self._handle))
 
 
 class RayCall(NamedTuple):
@@ -83,7 +83,7 @@ class RayCall(NamedTuple):
 
     def result(self, timeout: float | None) -> Any:
         deadline = time.monotonic() + (float("inf") if timeout is None else timeout)
-        while (answer := _on_cluster(self.node, lambda: self._wait(deadline))) is None:
+        while (answer := on_cluster(self.node, lambda: self._wait(deadline))) is None:
             if time.monotonic() >= deadline:
                 raise TimeoutError
         return unpack_answer(answer)
@@ -95,7 +95,7 @@ class RayCall(NamedTuple):
             return None
 
 
-def _on_cluster(node: Any, action: Callable[[], T]) -> T:
+def on_cluster(node: Any, action: Callable[[], T]) -> T:
     with clusters.calling():
         if node is not cluster_driver.current_node() or not clusters.is_alive():
             raise Gone("the Ray cluster has ended")

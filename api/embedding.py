@@ -35,10 +35,11 @@ def name_of(embedder: object) -> str | None:
 class Embedding:
     def __init__(self, name: str | None, given: object, dimensions: int | None) -> None:
         self.name, self.dimensions = name, dimensions
+        self.is_by_name = bool(name and not name.startswith(_OWN))  # so another process can load it
         self._model: Embedder | None = None
         if hasattr(given, "embed"):
             self._model = given  # type: ignore[assignment]
-        elif name and not name.startswith(_OWN):
+        elif self.is_by_name:
             self._model = _model_named(name)
 
     def fill(self, drafts: Sequence[Draft]) -> None:

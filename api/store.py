@@ -7,7 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from longhold import bulk, transfer
+from longhold import bulk, loading, transfer
 from longhold.actors.connection import Connection
 from longhold.actors.reader import Reader
 from longhold.adapters.backends.registry import check_url
@@ -236,6 +236,23 @@ class Store:
             self._connection, self._embedding, reader, _checked_namespace(namespace), reembed
         )
         return job.run(file, Dialect(format, encoding, delimiter), skip)
+
+    def load(
+        self,
+        source: Any,
+        *,
+        namespace: str = DEFAULT_NAMESPACE,
+        format: str | None = None,
+        text_column: str = "text",
+        metadata_columns: Iterable[str] = (),
+        date_format: str | None = None,
+        delimiter: str | None = None,
+        encoding: str = "utf-8-sig",
+    ) -> loading.Loaded:
+        """Streams in the rows of a Ray Dataset or of files that the store lacks, embedding on every node."""
+        reader = RowReader(text_column, _listed(metadata_columns, "metadata_columns") or (), date_format)
+        job = loading.Load(self._connection, self._embedding, reader, _checked_namespace(namespace))
+        return job.run(source, Dialect(format, encoding, delimiter))
 
     def export_file(
         self,

@@ -1,0 +1,173 @@
+"""A bulk load: rows stream through embedding on the cluster's nodes into the store, and a rerun goes on."""
+
+import json
+import os
+import sys
+import time
+import warnings
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+from longhold import bulk
+from longhold.actors.connection import Connection
+from longhold.actors.runtime import Call, Gone
+from longhold.adapters.arrow_rows import rows_of
+from longhold.adapters.models import OnnxModel
+from longhold.adapters.record_files import Dialect, Row, format_of, name_of, path_of, read_rows
+from longhold.domain import times
+from longhold.domain.commands import Remember
+from longhold.domain.drafts import Draft, new_draft, to_events
+from longhold.domain.errors import InvalidInput, LongholdError
+from longhold.domain.exported import is_exported
+from longhold.domain.labels import key_of
+from longhold.domain.ragged import Array
+from longhold.domain.records import RowReader
+from longhold.domain.reports import Progress
+from longhold.embedding import Embedding
+
+PART_ROWS = 512  # one task and one write
+_PARTS_A_CPU = 2
+
+
+@dataclass
+class Loaded:
+    stored: int = 0
+    skipped: int = 0  # their ids were in the store already
+
+
+class _Part(NamedTuple):
+    drafts: dict[bytes, Draft]  # by key
+    vectors: Call | None
+    deadline: float
+
+
+class Load:
+    def __init__(
+        self, connection: Connection, embedding: Embedding, reader: RowReader, namespace: str
+    ) -> None:
+        self._connection, self._embedding = connection, embedding
+        self._reader, self._namespace, self._now = reader, namespace, times.now()
+        self._repeats = Counter[bytes]()
+        self._under_way: deque[_Part] = deque()
+        self._spreading = True
+        self._loaded = Loaded()
+
+    def run(self, source: Any, dialect: Dialect) -> Loaded:
+        rows = _rows(source, dialect)
+        try:
+            for drafts in bulk.checked(rows, self._draft, str, self._embedding):
+                cpus = self._cluster_cpus()
+                for at in range(0, len(drafts), PART_ROWS):
+                    self._begin(self._new_ones(drafts[at : at + PART_ROWS]), spread=cpus > 0)
+                    self._store_until(_PARTS_A_CPU * cpus)  # reading waits for the store
+            self._store_until(0)
+        except LongholdError as error:
+            cause = str(error).removesuffix(". Nothing was written")
+            raise type(error)(
+                f"{cause}. The load stopped after storing {self._loaded.stored:,} records: "
+                "run it again, and it goes on"
+            ) from error
+        finally:
+            self._connection.show(None)
+        return self._loaded
+
+    def _draft(self, _: str, row: Any) -> Draft:
+        if is_exported(row):
+            raise InvalidInput("it is a row of an export: read that with import_file")
+        self._now += 1  # so that `browse` keeps the rows' order
+        record = self._reader.record(row)
+        draft = new_draft(record, self._namespace, self._now)
+        if "id" not in record:
+            draft["id"] = self._lasting_id(draft, dated="created_at" in record)
+        return draft
+
+    def _lasting_id(self, draft: Draft, dated: bool) -> str:
+        """The same in every run, whatever the rows' order. Rows that are alike are numbered."""
+        fields = {**draft, "id": None, "vector": None, "created_at": draft["created_at"] if dated else None}
+        vector = b"" if draft["vector"] is None else draft["vector"].tobytes()
+        digest = blake2b(json.dumps(fields, sort_keys=True).encode() + vector, digest_size=16).digest()
+        self._repeats[digest] += 1
+        return digest.hex() + (f"-{repeat}" if (repeat := self._repeats[digest]) > 1 else "")
+
+    def _new_ones(self, drafts: list[Draft]) -> dict[bytes, Draft]:
+        keys = [key_of(draft["namespace"], draft["id"]) for draft in drafts]
+        new: dict[bytes, Draft] = {}
+        for key, draft, exists in zip(keys, drafts, self._connection.ask("exist", keys), strict=True):
+            if not exists and not any(key in part.drafts for part in self._under_way):
+                new.setdefault(key, draft)
+        self._loaded.skipped += len(drafts) - len(new)
+        return new
+
+    def _cluster_cpus(self) -> int:
+        from longhold.actors import tasks  # it loads Ray
+
+        return tasks.cluster_cpus() if self._spreading and self._embedding.is_by_name else 0
+
+    def _begin(self, drafts: dict[bytes, Draft], spread: bool) -> None:
+        from longhold.actors import tasks
+
+        call, texts = None, [draft["text"] for draft in _lacking(drafts)]
+        if spread and texts:
+            call = self._connection.persistently(lambda _: tasks.spread(embed, self._embedding.name, texts))
+        self._under_way.append(_Part(drafts, call, time.monotonic() + self._connection.timeout))
+
+    def _store_until(self, left: int) -> None:
+        loaded = self._loaded
+        while len(self._under_way) > left:
+            part = self._under_way.popleft()
+            self._collect(part)
+            if drafts := list(part.drafts.values()):
+                self._embedding.fill(drafts)
+                loaded.stored += self._connection.write(Remember(to_events(drafts)), with_events=False)
+            done = loaded.stored + loaded.skipped
+            self._connection.show(Progress(f"loading: {done:,} records", done, 0))
+
+    def _collect(self, part: _Part) -> None:
+        """What the cluster fails to embed is left to this process."""
+        if part.vectors:
+            try:
+                vectors = part.vectors.result(max(part.deadline - time.monotonic(), 0))
+            except (Gone, TimeoutError) as error:
+                self._spreading = self._spreading and isinstance(error, Gone)
+                cause = str(error).strip().rpartition("\n")[2] or "no CPU of the cluster came free"
+                warnings.warn(f"Longhold embeds part of the load in this process: {cause}", stacklevel=1)
+            else:
+                for draft, vector in zip(_lacking(part.drafts), vectors, strict=True):
+                    draft["vector"] = vector
+
+
+def embed(model: str, texts: list[str]) -> list[Array]:
+    """A task, on any node."""
+    drafts: list[Draft] = [{"text": text} for text in texts]
+    _on_one_cpu(model).fill(drafts)
+    return [draft["vector"] for draft in drafts]
+
+
+@lru_cache(maxsize=1)
+def _on_one_cpu(model: str) -> Embedding:
+    return Embedding(model, OnnxModel(model, threads=1), None)
+
+
+def _lacking(drafts: dict[bytes, Draft]) -> list[Draft]:
+    return [draft for draft in drafts.values() if draft["vector"] is None]
+
+
+def _rows(source: Any, dialect: Dialect) -> Iterator[Row]:
+    data = sys.modules.get("ray.data")  # whoever has a Dataset has imported it
+    if data and isinstance(source, data.Dataset):
+        batches = source.iter_batches(batch_size=PART_ROWS, batch_format="pyarrow")
+        rows = (row for batch in batches for row in rows_of(batch))
+        return ((f"row {number} of the Dataset", row) for number, row in enumerate(rows, 1))
+    one = isinstance(source, str | bytes | os.PathLike | Mapping) or hasattr(source, "read")
+    files = list(source) if isinstance(source, Iterable) and not one else [source]
+    if not files:
+        raise InvalidInput("there is no file to load")
+    for file in files:  # before hours go into the first ones
+        if (path := path_of(file)) and not os.access(path, os.R_OK):
+            raise InvalidInput(f"cannot read {name_of(file)}: it is missing, or not readable")
+        format_of(file, dialect.format)
+    return (row for file in files for row in read_rows(file, dialect))
