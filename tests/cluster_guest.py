@@ -1,6 +1,5 @@
-"""A program for test_clusters.py to steer: it evaluates each line of stdin, and answers on a descriptor."""
+"""A program for test_clusters.py to steer."""
 
-import json
 import os
 import signal
 import sys
@@ -8,6 +7,8 @@ import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+
+from guests import serve
 
 from longhold.actors import cluster_driver, clusters, launcher
 
@@ -77,10 +78,4 @@ def start_local():
 
 if __name__ == "__main__":
     signal.signal(signal.SIGTERM, lambda *_: os._exit(42))
-    with os.fdopen(int(sys.argv[2]), "w", buffering=1) as answers:
-        for line in sys.stdin:
-            try:
-                answer = eval(line)
-            except Exception as error:
-                answer = f"{type(error).__name__}: {error}"
-            print(json.dumps(answer, default=repr), file=answers)
+    serve(globals())

@@ -1,52 +1,18 @@
-import json
 import os
-import select
 import shutil
-import subprocess
-import sys
 import time
 from dataclasses import replace
 from pathlib import Path
 
 import psutil
 import pytest
+from guests import Guest
 from private_clusters import daemons, kill, kill_all, lives, processes, wait_until
 
 from longhold.actors import cluster_driver, cluster_hold, cluster_notice, clusters, daemon, launcher
 from longhold.domain.errors import Held, InvalidInput, NewerFormat, Unavailable
 
 ELSEWHERE = cluster_notice.Cluster("id", "127.0.0.1:0", "/none", None, "token", "elsewhere", "Longhold 0")
-
-
-class Guest:
-    def __init__(self, folder, cwd, variables):
-        answers, theirs = os.pipe()
-        self.answers = os.fdopen(answers)
-        self.process = subprocess.Popen(
-            [sys.executable, Path(__file__).with_name("cluster_guest.py"), folder, str(theirs)],
-            env=os.environ | variables,
-            cwd=cwd,
-            pass_fds=[theirs],
-            text=True,
-            **dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE),
-        )
-        os.close(theirs)
-
-    def send(self, expression):
-        print(expression, file=self.process.stdin, flush=True)
-
-    def receive(self):
-        assert select.select([self.answers], [], [], 120)[0], "no answer"
-        return json.loads(self.answers.readline() or pytest.fail(self.process.stderr.read()))
-
-    def __call__(self, expression):
-        self.send(expression)
-        return self.receive()
-
-    def leave(self):
-        """Its exit code, stdout and stderr."""
-        output = self.process.communicate(timeout=60)
-        return self.process.returncode, *output
 
 
 @pytest.fixture
@@ -60,7 +26,7 @@ def guest(store, own_runtime):
     started = []
 
     def start(**variables):
-        started.append(Guest(store, store.parent, variables))
+        started.append(Guest("cluster_guest.py", store, store.parent, variables))
         return started[-1]
 
     yield start
