@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from longhold.rebuilding import restore
     from longhold.reembedding import reembed
     from longhold.store import Store
+    from longhold.transfer import Imported
 
 # Loaded on first use: every actor and every `longhold --help` imports this file.
 _MODULES = {
@@ -35,12 +36,13 @@ _MODULES = {
     "rebuilding": ("restore",),
     "reembedding": ("reembed",),
     "store": ("Store",),
+    "transfer": ("Imported",),
 }
 
 __all__ = [
-    "Closed", "Conflict", "Damaged", "EmbeddingFailed", "Held", "Hit", "Inspection", "InvalidInput",
-    "LongholdError", "Memory", "NewerFormat", "NotFound", "Progress", "Status", "Store", "Unavailable",
-    "Verification", "VersionMismatch", "WriteFailed", "fetch_model", "open", "reembed", "restore",
+    "Closed", "Conflict", "Damaged", "EmbeddingFailed", "Held", "Hit", "Imported", "Inspection",
+    "InvalidInput", "LongholdError", "Memory", "NewerFormat", "NotFound", "Progress", "Status", "Store",
+    "Unavailable", "Verification", "VersionMismatch", "WriteFailed", "fetch_model", "open", "reembed", "restore",
 ]  # fmt: skip
 
 

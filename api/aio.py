@@ -1,0 +1,106 @@
+"""A store for asyncio: each call is `Store`'s own, on a thread."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
+from functools import partial, wraps
+from itertools import islice
+from pathlib import Path
+from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+
+from longhold import opening, rebuilding, reembedding
+from longhold.domain.memory import Memory
+from longhold.store import Store
+
+P = ParamSpec("P")
+T = TypeVar("T")
+_AT_ONCE = 256
+# Not the loop's own few threads: calls that wait for a store must not hold up its name lookups.
+_threads = ThreadPoolExecutor(64, "longhold")
+
+
+async def in_thread(function: Callable[P, T], /, *arguments: P.args, **options: P.kwargs) -> T:
+    call = partial(function, *arguments, **options)
+    return await asyncio.get_running_loop().run_in_executor(_threads, copy_context().run, call)
+
+
+def _awaited(
+    method: Callable[Concatenate[Store, P], T],
+) -> Callable[Concatenate["AsyncStore", P], Coroutine[Any, Any, T]]:
+    @wraps(method)
+    async def call(self: "AsyncStore", /, *arguments: P.args, **options: P.kwargs) -> T:
+        return await in_thread(method, self.blocking, *arguments, **options)
+
+    return call
+
+
+def _iterated(
+    method: Callable[Concatenate[Store, P], Any],
+) -> Callable[Concatenate["AsyncStore", P], AsyncIterator[Memory]]:
+    @wraps(method)
+    async def call(self: "AsyncStore", /, *arguments: P.args, **options: P.kwargs) -> AsyncIterator[Memory]:
+        found = await in_thread(method, self.blocking, *arguments, **options)
+        while some := await in_thread(lambda: list(islice(found, _AT_ONCE))):
+            for each in some:
+                yield each
+
+    return call
+
+
+class AsyncStore:
+    """Cancelling a call ends the wait for it. A write that has begun may still take effect."""
+
+    def __init__(self, store: Store) -> None:
+        self.blocking = store
+
+    @property
+    def path(self) -> Path:
+        return self.blocking.path
+
+    remember = _awaited(Store.remember)
+    remember_many = _awaited(Store.remember_many)
+    update = _awaited(Store.update)
+    reinforce = _awaited(Store.reinforce)
+    forget = _awaited(Store.forget)
+    forget_all = _awaited(Store.forget_all)
+    recall = _awaited(Store.recall)
+    recall_many = _awaited(Store.recall_many)
+    get = _awaited(Store.get)
+    browse = _iterated(Store.browse)
+    count = _awaited(Store.count)
+    namespaces = _awaited(Store.namespaces)
+    history = _awaited(Store.history)
+    inspect = _awaited(Store.inspect)
+    status = _awaited(Store.status)
+    conflicts = _awaited(Store.conflicts)
+    sync = _awaited(Store.sync)
+    verify = _awaited(Store.verify)
+    compact = _awaited(Store.compact)
+    attach = _awaited(Store.attach)
+    detach = _awaited(Store.detach)
+    unload = _awaited(Store.unload)
+    converge = _awaited(Store.converge)
+    import_file = _awaited(Store.import_file)
+    export_file = _awaited(Store.export_file)
+    shutdown = _awaited(Store.shutdown)
+    close = _awaited(Store.close)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+
+def _opening(function: Callable[P, Store]) -> Callable[P, Coroutine[Any, Any, AsyncStore]]:
+    @wraps(function)
+    async def call(*arguments: P.args, **options: P.kwargs) -> AsyncStore:
+        return AsyncStore(await in_thread(function, *arguments, **options))
+
+    return call
+
+
+open = _opening(opening.open)
+restore = _opening(rebuilding.restore)
+reembed = _opening(reembedding.reembed)

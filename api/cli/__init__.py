@@ -1,0 +1,48 @@
+"""The `longhold` command. Its modules import the store only inside commands, so that help is quick."""
+
+import os
+import re
+import sys
+from collections.abc import Sequence
+
+import typer
+
+from longhold.cli import memories, operations, transfer
+from longhold.cli.app import app
+from longhold.cli.output import note
+from longhold.domain.errors import LongholdError
+from longhold.domain.urls import without_secrets
+
+__all__ = ["main", "memories", "operations", "transfer"]  # importing them adds their commands
+
+_URL_START = r"[\w+.-]+://"
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Exits with 1 for a failure, 2 for wrong usage and 130 when interrupted."""
+    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    try:
+        code = app(arguments or ["--help"], prog_name="longhold", standalone_mode=False)
+        sys.stdout.flush()
+        return int(code or 0)
+    except BrokenPipeError:  # as with `| head`
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 1
+    except typer.TyperException as error:
+        advice = " (see --help)" if error.exit_code == 2 else ""
+        message, code = error.format_message() + advice, error.exit_code
+    except LongholdError as error:
+        message, code = str(error).replace("partial=True", "--partial"), 1
+    except Exception as error:
+        if os.environ.get("LONGHOLD_TRACEBACK"):
+            raise
+        message, code = f"{type(error).__name__}: {error} (LONGHOLD_TRACEBACK=1 shows where)", 1
+    note("longhold: " + " ".join(_without_passwords(message, arguments).split("\n")))
+    return int(code)
+
+
+def _without_passwords(message: str, arguments: list[str]) -> str:
+    """A usage error quotes the arguments, and a library's error may quote a URL."""
+    for url in (found for each in arguments for found in re.findall(_URL_START + ".*", each, re.DOTALL)):
+        message = message.replace(url, without_secrets(url))
+    return re.sub(_URL_START + r"\S+", lambda found: without_secrets(found[0]), message)

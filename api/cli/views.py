@@ -1,0 +1,103 @@
+"""Memories and reports, laid out for people."""
+
+import json
+from collections.abc import Iterable
+from datetime import datetime
+from typing import TYPE_CHECKING, Any
+
+from longhold.cli.output import counted, styled, table
+from longhold.plain import plain
+
+if TYPE_CHECKING:
+    from longhold import Conflict, Hit, Inspection, Memory, Status
+
+_EXCERPT = 300
+
+
+def hits(found: Iterable["Hit"]) -> Any:
+    rows = ((f"{hit.score:.2f}", hit.memory.id, _excerpt(hit.memory)) for hit in found)
+    return table(("score", "id", "text"), rows)
+
+
+def memories(found: Iterable["Memory"]) -> Any:
+    return table(
+        ("created", "id", "text"), ((each.created_at.date(), each.id, _excerpt(each)) for each in found)
+    )
+
+
+def versions(found: Iterable["Memory"]) -> Any:
+    rows, before = [], None
+    for each in found:
+        now = {name: value for name, value in plain(each).items() if name not in ("version", "recorded_at")}
+        changed = ", ".join(name for name in now if now[name] != before[name]) if before else ""
+        rows.append((each.version, _second(each.recorded_at), changed, _excerpt(each)))
+        before = now
+    return table(("version", "recorded (UTC)", "changed", "text"), rows)
+
+
+def conflicts(found: Iterable["Conflict"]) -> Any:
+    rows = (
+        (each.namespace, each.id, "kept" if each is conflict.current else "lost", _excerpt(each))
+        for conflict in found
+        for each in (conflict.current, *conflict.others)
+    )
+    return table(("namespace", "id", "side", "text"), rows)
+
+
+def memory(one: "Memory", **more: Any) -> Any:
+    filled = {name: value for name, value in (plain(one) | more).items() if value not in (None, [], {})}
+    rows = (
+        (styled(name, "bold"), value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+        for name, value in filled.items()
+    )
+    return table(("field", "value"), rows, headless=True)
+
+
+def inspection(found: "Inspection") -> Any:
+    copies = (f"{name}: {f'version {its}' if its else 'none'}" for name, its in found.versions.items())
+    address = "partition {}, row {}".format(*found.address)
+    return memory(
+        found.memory, strength=round(found.strength, 3), address=address, backends=", ".join(copies)
+    )
+
+
+def status(folder: str, now: "Status") -> Any:
+    from rich.console import Group
+
+    backends = (
+        (
+            name,
+            styled("healthy", "green") if each.healthy else styled("down", "bold red"),
+            styled(f"{each.lag:,}", "yellow" if each.lag else ""),
+            "all" if each.complete else "part",
+            "\n".join(filter(None, (each.url, each.error))),
+        )
+        for name, each in now.backends.items()
+    )
+    frozen, opened = (sum(getattr(each, name) for each in now.partitions) for name in ("frozen", "open"))
+    facts = {
+        "store": folder,
+        "embedder": now.embedder or "none",
+        "events": f"{now.events:,}" + (", converging" if now.converging else ""),
+        "partitions": f"{len(now.partitions):,} ({frozen:,} frozen, {opened:,} open), "
+        f"{counted(now.partitions[-1].rows, 'row')} in the active one",
+        "actors": len(now.actors),
+        "conflicts": styled(f"{now.conflicts:,}", "yellow" if now.conflicts else ""),
+    }
+    return Group(
+        table(
+            ("fact", "value"), ((styled(name, "bold"), fact) for name, fact in facts.items()), headless=True
+        ),
+        "",
+        table(("backend", "health", "lag", "holds", "url"), backends),
+        *(styled(f"\nNote: {warning}", "yellow") for warning in now.warnings),
+    )
+
+
+def _excerpt(memory: "Memory") -> str:
+    line = " ".join(memory.text.split())
+    return line if len(line) <= _EXCERPT else line[:_EXCERPT] + "..."
+
+
+def _second(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d %H:%M:%S}"

@@ -1,0 +1,159 @@
+"""A store as LangGraph's `BaseStore`. It needs the `langgraph` extra."""
+
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+from langgraph.store.base import (
+    BaseStore,
+    GetOp,
+    Item,
+    ListNamespacesOp,
+    MatchCondition,
+    Op,
+    PutOp,
+    Result,
+    SearchItem,
+    SearchOp,
+    TTLConfig,
+    get_text_at_path,
+    validate_op_namespace,
+)
+
+from longhold.aio import in_thread
+from longhold.domain import checks
+from longhold.domain.errors import InvalidInput, NotFound, VersionMismatch
+from longhold.domain.memory import Memory
+from longhold.store import Store
+
+_ROOT = "langgraph"  # LangGraph keeps this label from its users, and no label has a dot
+_UNINDEXED = "-"  # a memory needs some text
+_LEAST_REFRESH = 0.01  # of the TTL: every refresh is a new version, so not every read makes one
+_MAX_TTL_MINUTES = 1e9
+
+
+class LongholdStore(BaseStore):
+    """`fields` are the paths in a value that a query searches: by default, the whole value."""
+
+    supports_ttl = True
+
+    def __init__(self, store: Store, *, fields: Iterable[str] = ("$",), ttl: TTLConfig | None = None) -> None:
+        self.store, self.ttl_config = store, ttl
+        self._fields = [fields] if isinstance(fields, str) else list(fields)
+
+    def batch(self, ops: Iterable[Op]) -> list[Result]:
+        """As in LangGraph's own stores, reads come before writes, and an item's last write wins."""
+        ops = list(ops)
+        for op in ops:
+            validate_op_namespace(op)
+        results = [self._read(op) for op in ops]
+        puts = {(tuple(op.namespace), op.key): op for op in ops if isinstance(op, PutOp)}.values()
+        if records := [self._record(op, op.value) for op in puts if op.value is not None]:
+            self.store.remember_many(records)
+        for op in puts:
+            if op.value is None:
+                self.store.forget(op.key, namespace=_name(op.namespace))
+        return results
+
+    async def abatch(self, ops: Iterable[Op]) -> list[Result]:
+        return await in_thread(self.batch, list(ops))
+
+    def _read(self, op: Op) -> Result:
+        if isinstance(op, GetOp):
+            memory = self.store.get(op.key, namespace=_name(op.namespace))
+            return memory and Item(**self._item(memory, op.refresh_ttl))
+        if isinstance(op, SearchOp):
+            return [
+                SearchItem(**self._item(each, op.refresh_ttl), score=score)
+                for each, score in self._search(op)
+            ]
+        if isinstance(op, ListNamespacesOp):
+            found = (
+                path for path in self._paths() if all(_fits(path, it) for it in op.match_conditions or ())
+            )
+            return sorted({path[: op.max_depth] for path in found})[op.offset : op.offset + op.limit]
+        if isinstance(op, PutOp):
+            return None
+        raise InvalidInput(f"unknown operation {type(op).__name__}")
+
+    def _record(self, op: PutOp, value: Mapping[str, Any]) -> dict[str, Any]:
+        value = checks.check_json(value, "the value")
+        paths = self._fields if op.index is None else op.index or ()
+        text = "\n".join(text for path in paths for text in get_text_at_path(value, path)).strip()
+        namespace, now = _name(op.namespace), datetime.now(UTC)
+        ttl = None if op.ttl is None else checks.check_number(op.ttl, "ttl", 0, _MAX_TTL_MINUTES)
+        earlier = self.store.get(op.key, namespace=namespace)
+        return {
+            "id": op.key,
+            "namespace": namespace,
+            "text": text or _UNINDEXED,
+            "metadata": {"value": value, "indexed": bool(text), "ttl": ttl, "updated_at": now.isoformat()},
+            "created_at": earlier.created_at if earlier else now,
+            "expires_at": None if ttl is None else now + timedelta(minutes=ttl),
+        }
+
+    def _search(self, op: SearchOp) -> list[tuple[Memory, float | None]]:
+        prefix = tuple(op.namespace_prefix)
+        names = [_name(path) for path in self._paths() if path[: len(prefix)] == prefix]
+        where = [_condition(f"metadata.value.{key}", wanted) for key, wanted in (op.filter or {}).items()]
+        end = checks.check_integer(op.offset, "offset", 0) + checks.check_integer(op.limit, "limit", 0)
+        found: list[tuple[Memory, float | None]] = []
+        if not (names and op.limit):
+            return found
+        if op.query and op.query.strip():
+            indexed = {"$and": where, "metadata.indexed": True}
+            hits = self.store.recall(op.query, namespace=names, where=indexed, k=min(end, checks.MAX_K))
+            found += [(hit.memory, hit.score) for hit in hits]
+            where.append({"metadata.indexed": False})  # they follow, without a score
+        if len(found) < end:
+            rest = self.store.browse({"$and": where}, namespace=names, limit=end - len(found))
+            found += [(memory, None) for memory in rest]
+        return found[op.offset :]
+
+    def _paths(self) -> list[tuple[str, ...]]:
+        split = (name.split(".") for name in self.store.namespaces())
+        return [tuple(path) for root, *path in split if root == _ROOT and path]
+
+    def _item(self, memory: Memory, refresh: bool) -> dict[str, Any]:
+        if refresh and memory.expires_at and (minutes := memory.metadata.get("ttl")):
+            ttl = timedelta(minutes=minutes)
+            if (until := datetime.now(UTC) + ttl) - memory.expires_at > ttl * _LEAST_REFRESH:
+                with suppress(NotFound, VersionMismatch):  # another call has got to it first
+                    self.store.update(
+                        memory.id, namespace=memory.namespace, if_version=memory.version, expires_at=until
+                    )
+        return {
+            "namespace": tuple(memory.namespace.split(".")[1:]),
+            "key": memory.id,
+            "value": memory.metadata.get("value", {"text": memory.text}),  # one that no graph wrote
+            "created_at": memory.created_at,
+            "updated_at": memory.metadata.get("updated_at", memory.recorded_at),
+        }
+
+
+def _name(path: Iterable[str]) -> str:
+    return ".".join((_ROOT, *path))
+
+
+def _fits(path: tuple[str, ...], condition: MatchCondition) -> bool:
+    wanted = condition.path
+    part = path[: len(wanted)] if condition.match_type == "prefix" else path[len(path) - len(wanted) :]
+    return len(path) >= len(wanted) and all(a in ("*", b) for a, b in zip(wanted, part, strict=True))
+
+
+def _condition(field: str, wanted: Any) -> dict[str, Any]:
+    """In LangGraph's filters a dict matches by the keys that it has, and a missing key equals None."""
+    if not isinstance(wanted, Mapping):
+        return _operation(field, "$eq", wanted)
+    if any(str(key).startswith("$") for key in wanted):
+        return {"$and": [_operation(field, *each) for each in wanted.items()]}
+    inner = [_condition(f"{field}.{key}", each) for key, each in wanted.items()]
+    return {field: {"$exists": True, "$ne": None}, "$and": inner}
+
+
+def _operation(field: str, operator: str, operand: Any) -> dict[str, Any]:
+    if operand is None and operator in ("$eq", "$ne"):
+        is_none = {"$or": [{field: None}, {field: {"$exists": False}}]}
+        return is_none if operator == "$eq" else {"$not": is_none}
+    return {field: {operator: operand}}

@@ -1,0 +1,154 @@
+"""LangGraph's store interface, against LangGraph itself."""
+
+import asyncio
+import random
+from datetime import timedelta
+from typing import TypedDict
+
+import pytest
+import threads
+from langgraph.graph import START, StateGraph
+from langgraph.store.base import BaseStore, GetOp, PutOp
+from langgraph.store.memory import InMemoryStore
+
+import longhold
+from longhold.adapters.models import DEFAULT_MODEL
+from longhold.domain import times
+from longhold.langgraph import LongholdStore
+
+LABELS = ["a", "b", "ab", "é *", "c/d"]
+
+
+class Turn(TypedDict, total=False):
+    said: str
+    recalled: list[str]
+
+
+def listen(turn: Turn, *, store: BaseStore):
+    found = store.search(("users", "dana"), query=turn["said"], limit=1)
+    store.put(("users", "dana"), turn["said"], {"fact": turn["said"]})
+    return {"recalled": [item.value["fact"] for item in found]}
+
+
+def graph_on(store):
+    builder = StateGraph(Turn).add_node(listen).add_edge(START, "listen")
+    return builder.compile(store=LongholdStore(store, fields=["fact"]))
+
+
+def test_a_graph_remembers_across_two_runs(open_store):
+    first = open_store(embedder=DEFAULT_MODEL)
+    assert graph_on(first).invoke({"said": "I live in Oslo"})["recalled"] == []
+    graph_on(first).invoke({"said": "I am allergic to peanuts"})
+    threads.put_away(first)
+    graph = graph_on(open_store(embedder=DEFAULT_MODEL))
+    assert graph.invoke({"said": "What must I not eat?"})["recalled"] == ["I am allergic to peanuts"]
+    assert asyncio.run(graph.ainvoke({"said": "Which city is home?"}))["recalled"] == ["I live in Oslo"]
+
+
+def random_value(chance):
+    value = {"n": chance.choice([-2, 2, 2.0, 3.5, 7]), "word": chance.choice(["x", "y", "2", ""])}
+    extras = {
+        "maybe": chance.choice([None, "x", True, False]),
+        "inner": chance.choice([{"a": 2}, {"a": 3, "b": "x"}, {"b": None}, None]),
+        "list": chance.choice([[], [2], [2, "x"]]),
+    }
+    return value | {key: each for key, each in extras.items() if chance.random() < 0.6}
+
+
+def random_filter(chance):
+    conditions = list(random_value(chance).items())
+    conditions += [("n", {chance.choice(["$gt", "$gte", "$lt", "$lte"]): chance.choice([2, 3.5])})] * 2
+    conditions += [(key, {chance.choice(["$eq", "$ne"]): each}) for key, each in random_value(chance).items()]
+    return dict(chance.sample(conditions, chance.randint(0, 2)))
+
+
+def seen(item):
+    return item and (item.namespace, item.key, item.value)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_operations_agree_with_the_in_memory_store(store, seed):
+    chance, ours, theirs = random.Random(seed), LongholdStore(store), InMemoryStore()
+    store.remember("no graph sees this", namespace="a")
+    found = 0
+
+    def path(least=1):
+        return tuple(chance.choices(LABELS[: 2 + seed], k=chance.randint(least, 3)))
+
+    def both(method, *arguments, **options):
+        return [getattr(each, method)(*arguments, **options) for each in (ours, theirs)]
+
+    for _ in range(250):
+        namespace, key = path(), chance.choice("klm")
+        match chance.choice(["put", "put", "delete", "get", "search", "search", "list", "batch"]):
+            case "put":
+                both("put", namespace, key, random_value(chance), index=chance.choice([None, False]))
+            case "delete":
+                both("delete", namespace, key)
+            case "get":
+                a, b = both("get", namespace, key)
+                assert seen(a) == seen(b)
+            case "batch":
+                values = (chance.choice([None, random_value(chance)]) for _ in range(2))
+                a, b = both(
+                    "batch", [*(PutOp(namespace, key, each) for each in values), GetOp(namespace, key)]
+                )
+                assert list(map(seen, a)) == list(map(seen, b))
+            case "search":
+                prefix, filter = path(0)[:2], random_filter(chance)
+                a, b = both("search", prefix, filter=filter, limit=1000)
+                # Theirs goes namespace by namespace. Within one, the order is the same.
+                assert [seen(i) for i in sorted(a, key=lambda i: i.namespace)] == [
+                    seen(i) for i in sorted(b, key=lambda i: i.namespace)
+                ], filter
+                assert ours.search(prefix, filter=filter, offset=1, limit=2) == a[1:3]
+                found += len(a)
+            case "list":
+                # Theirs also lists namespaces that are empty, or were only read.
+                tidy = InMemoryStore()
+                tidy.batch([PutOp(*seen(item)) for item in theirs.search((), limit=1000)])
+                prefix, suffix = (tuple(chance.choice([it, "*"]) for it in path(0)[:2]) for _ in range(2))
+                asked = {"prefix": prefix, "suffix": suffix, "max_depth": chance.choice([None, 1, 2])}
+                asked |= {"offset": chance.randint(0, 1), "limit": chance.choice([2, 100])}
+                assert ours.list_namespaces(**asked) == tidy.list_namespaces(**asked)
+    assert found > 50
+
+
+def test_a_query_searches_the_indexed_fields_and_the_rest_follows(open_store):
+    items = LongholdStore(open_store(embedder=DEFAULT_MODEL), fields=["text"])
+    items.put(("u", "1"), "food", {"text": "likes pizza", "note": "sailing boats", "n": 1})
+    items.put(("u", "2"), "hobby", {"text": "likes pizza", "note": "sailing boats", "n": 2}, index=["note"])
+    items.put(("u", "2"), "hidden", {"text": "sailing", "n": 3}, index=False)
+    found = items.search(("u",), query="yachts")
+    assert [item.key for item in found] == ["hobby", "food", "hidden"]
+    assert found[0].score > found[1].score and found[2].score is None
+    assert [item.key for item in items.search(("u",), query="yachts", offset=1, limit=1)] == ["food"]
+    assert [item.key for item in items.search(("u",), query="yachts", filter={"n": 1})] == ["food"]
+
+
+def test_an_item_expires_unless_reads_refresh_it(store, monkeypatch):
+    items = LongholdStore(store, ttl={"default_ttl": 60})
+    for key in ("read", "peeked"):
+        items.put(("u",), key, {"n": 1})
+    items.put(("u",), "kept", {"n": 1}, ttl=None)
+    for key in ("read", "peeked"):  # as if they were written 50 minutes ago
+        expiry = store.get(key, namespace="langgraph.u").expires_at - timedelta(minutes=50)
+        store.update(key, namespace="langgraph.u", expires_at=expiry)
+    before = items.get(("u",), "read", refresh_ttl=False)
+    assert items.get(("u",), "read") == items.get(("u",), "read") == before
+    assert len(store.history("read", namespace="langgraph.u")) == 3
+    assert items.get(("u",), "peeked", refresh_ttl=False)
+
+    now = times.now
+    monkeypatch.setattr(times, "now", lambda: now() + 30 * 60 * 10**6)
+    assert [item.key for item in items.search(("u",), refresh_ttl=False)] == ["read", "kept"]
+    assert items.get(("u",), "peeked") is None
+
+
+def test_a_batch_with_a_bad_value_changes_nothing(store):
+    items = LongholdStore(store)
+    items.put(("u",), "old", {"n": 1})
+    bad = PutOp(("u",), "bad", {"n": {1, 2}})
+    with pytest.raises(longhold.InvalidInput, match="set"):
+        items.batch([PutOp(("u",), "old", None), PutOp(("u",), "new", {"n": 2}), bad])
+    assert [item.key for item in items.search(())] == ["old"]

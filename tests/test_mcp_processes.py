@@ -1,0 +1,95 @@
+"""`longhold mcp` as a program, on real Ray."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import private_clusters
+import psutil
+import pytest
+from mcp import Client, MCPError, StdioServerParameters
+from private_clusters import wait_until
+
+LONGHOLD = str(Path(sys.executable).with_name("longhold"))
+
+
+def servers_of(folder):
+    children = (child for child in psutil.Process().children() if private_clusters.lives(child))
+    return [child for child in children if child.cmdline()[-3:] == ["mcp", "--store", str(folder)]]
+
+
+def test_two_servers_share_a_store_and_either_can_be_killed(own_runtime, tmp_path):
+    def client():
+        arguments = ["mcp", "--store", str(tmp_path)]
+        return Client(StdioServerParameters(command=LONGHOLD, args=arguments, env=dict(os.environ)))
+
+    async def call(client, tool, **arguments):
+        result = await client.call_tool(tool, arguments)
+        assert not result.is_error, result.content
+        return result.structured_content
+
+    async def kill(client, process):
+        private_clusters.kill([process])
+        with pytest.raises(MCPError):
+            await client.call_tool("status", {})
+
+    async def script():
+        async with client() as founder:
+            [founding] = servers_of(tmp_path)
+            await call(founder, "remember", text="Dana is allergic to peanuts")
+            async with client() as second:
+                await call(second, "remember", text="The roof leaks")
+                assert (await call(founder, "status"))["count"] == 2
+                await kill(founder, founding)
+                [older] = servers_of(tmp_path)
+                async with client() as third:
+                    await call(third, "remember", text="The train leaves at nine")
+                    await kill(third, *set(servers_of(tmp_path)) - {older})
+                await call(second, "remember", text="The key is under the mat")
+                found = await call(second, "recall", query="what must she not eat?")
+                assert found["memories"][0]["text"] == "Dana is allergic to peanuts"
+                command = [LONGHOLD, "count", "--json", "--store", tmp_path]
+                assert json.loads(subprocess.check_output(command)) == {"count": 4}
+                return private_clusters.processes(own_runtime)
+
+    cluster = asyncio.run(asyncio.wait_for(script(), 300))
+    assert cluster and not servers_of(tmp_path)
+    wait_until(lambda: not any(map(private_clusters.lives, cluster)), 120)
+
+
+def start_and_greet(tmp_path, **variables):
+    server = subprocess.Popen(
+        [LONGHOLD, "mcp", "--store", tmp_path / "store"],
+        stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=os.environ | variables,
+    )  # fmt: skip
+    client = {"name": "test", "version": "1"}
+    greeting = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}
+    assert ask(server, "initialize", greeting)["serverInfo"]["name"] == "longhold"
+    print(
+        json.dumps({"jsonrpc": "2.0", "method": "notifications/initialized"}), file=server.stdin, flush=True
+    )
+    return server
+
+
+def ask(server, method, parameters):
+    request = {"jsonrpc": "2.0", "id": method, "method": method, "params": parameters}
+    print(json.dumps(request), file=server.stdin, flush=True)
+    return json.loads(server.stdout.readline())["result"]
+
+
+def test_a_cold_start_without_the_model_prints_only_protocol(own_runtime, tmp_path):
+    cache = str(tmp_path / "empty")
+    with start_and_greet(tmp_path, HF_HOME=cache, HF_HUB_CACHE=cache, HF_HUB_OFFLINE="1") as server:
+        reply = ask(server, "tools/call", {"name": "remember", "arguments": {"text": "tea"}})
+        assert reply["isError"] and "longhold fetch-model" in reply["content"][0]["text"]
+        assert server.communicate(timeout=120)[0] == "" and server.returncode == 0
+
+
+def test_a_client_that_leaves_while_the_store_starts_leaves_nothing_behind(own_runtime, tmp_path):
+    with start_and_greet(tmp_path, LONGHOLD_IDLE_SECONDS="1") as server:
+        wait_until(lambda: private_clusters.daemons(own_runtime))
+        assert server.communicate(timeout=120)[0] == "" and server.returncode == 0
+    wait_until(lambda: not private_clusters.processes(own_runtime), 120)
