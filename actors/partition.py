@@ -89,5 +89,5 @@ class PartitionHost:
         return self._open[number]
 
     def _close(self, number: int) -> None:
-        self._open.pop(number).finish_saving()
+        self._open.pop(number).close()
         del self._users[number]

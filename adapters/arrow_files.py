@@ -24,14 +24,18 @@ def write_batch(folder: Path, stem: str, batch: pa.RecordBatch, format: int) -> 
 
 def is_sound(path: Path) -> bool:
     """Check this once before `map_batch`: Arrow trusts the file's offsets."""
-    digest = xxh3_64()
     try:
-        with path.open("rb", buffering=0) as file:
-            while block := file.read(1 << 18):
-                digest.update(block)
+        return path.stem.endswith(f"-{digest_of(path)}")
     except OSError:
         return False
-    return path.stem.endswith(f"-{digest.hexdigest()}")
+
+
+def digest_of(path: Path) -> str:
+    digest = xxh3_64()
+    with path.open("rb", buffering=0) as file:
+        while block := file.read(1 << 18):
+            digest.update(block)
+    return digest.hexdigest()
 
 
 def map_batch(path: Path, known_format: int) -> tuple[pa.RecordBatch, int]:

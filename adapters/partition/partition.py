@@ -5,9 +5,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+from xxhash import xxh3_64_hexdigest
 
+from longhold.adapters.partition import graph
 from longhold.adapters.partition.bitmaps import add_rows, remove_rows, to_bitmap, words_for
 from longhold.adapters.partition.contents import Contents
+from longhold.adapters.partition.graph_file import GraphFile
 from longhold.adapters.partition.index import Index
 from longhold.adapters.partition.index_file import load_index, save_index
 from longhold.adapters.pieces import Changes
@@ -52,6 +55,8 @@ class Partition:
         self._scratch = Scratch.for_rows(0)
         self._folder = changes.folder
         self._saving = threading.Thread()
+        self.graph: graph.Graph | None = None
+        self._graph_file: GraphFile | None = None
 
         arrays = load_index(Path(changes.folder)) if changes.folder else None
         if arrays and len(arrays["checksum"]) < changes.capacity:
@@ -94,6 +99,8 @@ class Partition:
         unsaved = len(self) - self._saved_rows
         if outdated or unsaved >= _CHECKPOINT_ROWS or (unsaved and len(self) == changes.capacity):
             self._save_in_background()
+        if self._folder and (check_index or start < len(self) == changes.capacity):
+            self._renew_graph(is_full=len(self) == changes.capacity)
 
     def checkpoint(self) -> None:
         if self._saved_rows < len(self):
@@ -103,6 +110,12 @@ class Partition:
     def finish_saving(self) -> None:
         if self._saving.is_alive():
             self._saving.join()
+
+    def close(self) -> None:
+        """Nothing is written after this returns."""
+        self.finish_saving()
+        if self._graph_file:
+            self._graph_file.abandon()
 
     def visible(self, scope: Scope, at: int) -> Array:
         """The rows that count when the log had reached event `at`, in any namespace."""
@@ -155,6 +168,14 @@ class Partition:
                 return True
         self.index, self._saved_rows = Index(), 0
         return True
+
+    def _renew_graph(self, is_full: bool) -> None:
+        if self._graph_file:
+            self._graph_file.abandon()
+        file = GraphFile(Path(self._folder), xxh3_64_hexdigest(self.index.columns["checksum"].data))
+        file.remove_outdated()
+        self._graph_file = file
+        self.graph = graph.Graph(file, self.contents) if is_full and len(self) >= graph.LEAST_ROWS else None
 
     def _save_in_background(self) -> None:
         self.finish_saving()

@@ -7,6 +7,7 @@ import numpy as np
 
 from longhold.adapters.partition import scan, words
 from longhold.adapters.partition.bitmaps import count_rows, to_rows
+from longhold.adapters.partition.graph import Top, Wanted
 from longhold.adapters.partition.index import prefix, session_term
 from longhold.adapters.partition.partition import Partition
 from longhold.adapters.partition.selection import Selection
@@ -53,7 +54,7 @@ class Search:
         return [labels.namespace for batch in batches for labels in decode_labels(batch.labels.values())]
 
     def nearest(self, vectors: Array, k: int, min_similarity: float | None) -> Found:
-        scores, rows = self._scan(self._selection.rows, vectors, k, min_similarity)
+        scores, rows = self._nearest(self._selection.rows, vectors, k, min_similarity)
         counts, rows, parts = scan.best_first(scores, rows, self._strength)
         return Found(counts.tolist(), self._contents.take(rows), ("meaning", "strength"), parts)
 
@@ -80,7 +81,7 @@ class Search:
             return (
                 by_keywords(rows)
                 if query.vector is None
-                else self._scan(rows, query.vector[None], size)[1][0]
+                else self._nearest(rows, query.vector[None], size)[1][0]
             )
 
         found = (
@@ -118,20 +119,25 @@ class Search:
         by_row = columns["peak"], columns["fades_from"], columns["tier"], columns["reinforcements"]
         return *by_row, *self._partition.fading, self._scope.now
 
-    def _scan(
-        self, selected: Array, vectors: Array, k: int, min_similarity: float | None = None
-    ) -> tuple[Array, Array]:
-        k = max(min(k, len(self._partition)), 1)
-        scores, rows = np.zeros((len(vectors), k)), np.full((len(vectors), k), -1)
-        if codes := self._index.codes:
+    def _nearest(self, selected: Array, vectors: Array, k: int, min_similarity: float | None = None) -> Top:
+        partition, codes, k = self._partition, self._index.codes, max(min(k, len(self._partition)), 1)
+        floor = -1.5 if min_similarity is None else min_similarity
+        margin = scan.MARGIN if count_rows(self._selection.visible) > _EXACT_ROWS else scan.EXACT
+
+        def by_scan(queries: Array) -> Top:
+            scores, rows = top = np.zeros((len(queries), k)), np.full((len(queries), k), -1)
+            if codes:
+                scan.scan(
+                    self._contents.table, codes.for_scan(), selected, queries, self._strength, floor, margin,
+                    partition.scratch.bounds, partition.scratch.rows, scores, rows,
+                )  # fmt: skip
+            return top
+
+        if codes:
             check_dimensions(vectors.shape[1], len(codes.centre))
-            margin = scan.MARGIN if count_rows(self._selection.visible) > _EXACT_ROWS else scan.EXACT
-            floor, scratch = -1.5 if min_similarity is None else min_similarity, self._partition.scratch
-            scan.scan(
-                self._contents.table, codes.for_scan(), selected, vectors, self._strength, floor, margin,
-                scratch.bounds, scratch.rows, scores, rows,
-            )  # fmt: skip
-        return scores, rows
+            if partition.graph and not self._scope.as_of:  # strength was greater then
+                return partition.graph.nearest(vectors, Wanted(selected, k, floor, self._strength), by_scan)
+        return by_scan(vectors)
 
     def _keyword_slices(self, query: TextQuery) -> Array:
         prefixes = [prefix(namespace, "text") for namespace in self._scope.namespaces or ()]
