@@ -24,6 +24,15 @@ def vector_column(vectors):
     return pa.FixedSizeListArray.from_arrays(pa.array(vectors.ravel()), vectors.shape[1])
 
 
+def vector_table(texts, vectors):
+    """Records for Longhold, with their rows' numbers as ids."""
+    rows = np.arange(len(texts))
+    metadata = pa.StructArray.from_arrays([pa.array(group_of(rows))], ["group"])
+    return pa.table(
+        {"id": rows.astype(str), "text": texts, "metadata": metadata, "vector": vector_column(vectors)}
+    )
+
+
 class Engine:
     efforts = (None,)  # search settings, from the cheapest to the most thorough
     hybrid = None
@@ -49,15 +58,7 @@ class Longhold(Engine):
         self.store.count()  # its actors are up, as a server would be
 
     def load(self, texts, vectors):
-        rows = np.arange(len(texts))
-        metadata = pa.StructArray.from_arrays([pa.array(group_of(rows))], ["group"])
-        columns = {
-            "id": rows.astype(str),
-            "text": texts,
-            "metadata": metadata,
-            "vector": vector_column(vectors),
-        }
-        self.store.remember_many(pa.table(columns))
+        self.store.remember_many(vector_table(texts, vectors))
         self.store.sync()
 
     def search(self, vector, below):

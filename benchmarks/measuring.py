@@ -3,6 +3,7 @@
 import time
 
 import numpy as np
+import psutil
 
 
 def timed(function, *arguments, **options):
@@ -14,6 +15,16 @@ def timed(function, *arguments, **options):
 
 def median_ms(function, inputs):
     return 1e3 * np.median([timed(function, each) for each in inputs])
+
+
+def in_turns(calls, inputs, rounds=4):
+    """Each call's times for all inputs. They take turns, so that the machine's moods fall on all alike."""
+    times = {name: [] for name in calls}
+    for part in np.array_split(np.arange(len(inputs)), rounds):
+        for name, call in calls.items():
+            call(inputs[part[0] - 1])
+            times[name] += [timed(call, inputs[at]) for at in part]
+    return times
 
 
 def true_top(vectors, queries, kept=None, k=10):
@@ -49,6 +60,12 @@ def bare_ray_call():
 
 def folder_megabytes(folder):
     return sum(file.stat().st_blocks for file in folder.rglob("*") if file.is_file()) * 512 / 1e6
+
+
+def private_megabytes(store):
+    """What its actors hold that the kernel cannot drop or share: mapped files are left out."""
+    maps = (each for actor in store.status().actors for each in psutil.Process(actor.pid).memory_maps())
+    return sum(each.anonymous for each in maps) / 1e6
 
 
 def print_table(header, rows):

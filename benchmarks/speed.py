@@ -16,11 +16,11 @@ from typing import NamedTuple
 import corpus
 import numpy as np
 from engines import ENGINES, Longhold, group_of
-from measuring import bare_ray_call, folder_megabytes, print_table, recall_of, timed, true_top
+from measuring import bare_ray_call, folder_megabytes, in_turns, print_table, recall_of, timed, true_top
 from platformdirs import user_cache_path
 
 TARGET = 0.98
-QUERIES, ROUNDS, BATCH, WRITES = 400, 4, 100, 200
+QUERIES, BATCH, WRITES = 400, 100, 200
 FILTERS = {"vector recall": None, "with a 10% filter": 10, "with a 1% filter": 1}
 LARGE = 500_000  # from here on a peer's index is kept for the next run, and so is not written to
 
@@ -60,16 +60,6 @@ def tune(engine, queries, below, truth):
     engine.set_effort(effort)
     print(f"{engine.name}, filter {below}: effort {effort}, recall {recall:.3f}", file=sys.stderr)
     return recall
-
-
-def in_turns(calls, inputs):
-    """Each call's times for all inputs. They take turns, so that the machine's moods fall on all alike."""
-    times = {name: [] for name in calls}
-    for part in np.array_split(np.arange(len(inputs)), ROUNDS):
-        for name, call in calls.items():
-            call(inputs[part[0] - 1])
-            times[name] += [timed(call, inputs[at]) for at in part]
-    return times
 
 
 def load(kind, data, scratch):
