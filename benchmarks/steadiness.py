@@ -142,7 +142,8 @@ def graphs(folder):
         found = []
         rate = len(unseen) / timed(lambda: found.extend(store.recall_many(vectors=unseen)))
         recall = recall_of([[hit.memory.id for hit in hits] for hits in found], truth)
-        return f"{took:.2f} ms, {rate:,.0f} a second in batches, recall {recall:.3f}, {private_megabytes(store):,.0f} MB"
+        memory = private_megabytes(store)
+        return f"{took:.2f} ms, {rate:,.0f} a second in batches, recall {recall:.3f}, {memory:,.0f} MB"
 
     yield "a million, by the scan", figures()
     store.recall_many(vectors=np.tile(used, (10, 1)))
