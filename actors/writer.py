@@ -82,13 +82,17 @@ class Writer:
 
     def _log(self, events: Events) -> None:
         try:
+            self._check_hold()  # so that a router that was replaced writes nothing
             self._journal.log.append(events)
-            if not self._hold.is_current():
-                raise Damaged("the store's folder was replaced")
+            self._check_hold()  # and acknowledges nothing, if that has only just happened
         except (Damaged, OSError) as error:
             # Only opening the store again can tell what is on disk now.
             self.refusal = Gone(str(error))
             raise self.refusal from None
+
+    def _check_hold(self) -> None:
+        if not self._hold.is_current():
+            raise Damaged("the store's folder was replaced")
 
     def _dispatch(self, events: Events) -> None:
         journal, array, before = self._journal, self._array, self._journal.ledger.size

@@ -38,6 +38,7 @@ class _Segment:
     def read(cls, path: Path) -> "_Segment":
         segment = cls(path)
         with segment.mapped() as data:
+            segment.size = len(data)
             for found in scan_frames(data, segment.salt):
                 if isinstance(found, Frame):
                     segment.frames.append(found)
@@ -75,6 +76,7 @@ class Log:
             _Segment.read(path) for path in sorted(folder.glob(f"{'[0-9]' * 12}-{'[0-9a-f]' * 16}.log"))
         ]
         self._open: tuple[_Segment, int] | None = None
+        self._unfenced = [s for s in self._sealed if s.path.name[:12] == self._sealed[-1].path.name[:12]]
         self.reached = max(
             (max(int(s.path.name[:12]) - 1, int(s.all_numbers().max(initial=0))) for s in self._sealed),
             default=0,
@@ -190,6 +192,7 @@ class Log:
         segment = _Segment.new(self._folder, self.reached + 1)
         try:
             make_folder(self._folder)
+            self._fence()
             descriptor = os.open(segment.path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
             sync_folder(self._folder)
         except OSError as error:
@@ -197,6 +200,13 @@ class Log:
         self.close()
         self._open = segment, descriptor
         return self._open
+
+    def _fence(self) -> None:
+        """An earlier writer may wake with its segment open. A copy takes that file's place."""
+        for segment in self._unfenced:
+            with suppress(FileNotFoundError), segment.mapped() as data, replacing(segment.path) as file:
+                file.write(data[: segment.size])
+        self._unfenced = []
 
     def _rewrite(self, segment: _Segment, numbers: Array, read: Reader) -> None:
         batches = np.split(numbers, range(_REWRITE_EVENTS, len(numbers), _REWRITE_EVENTS))
