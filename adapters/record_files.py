@@ -121,7 +121,8 @@ def _csv_rows(file: TextIO, dialect: Dialect) -> Iterator[tuple[int, dict[str, s
             if not header:
                 header, names = cells, _column_names(cells)
             elif any(cells) and (cells != header or len(header) == 1):  # joined files repeat their header
-                if any(cells[len(header) :]) or any(header[len(cells) :]):
+                # Even a blank cell too many may mean that an unquoted delimiter has shifted the rest.
+                if len(cells) > len(header) or any(header[len(cells) :]):
                     raise csv.Error(
                         f"it has {len(cells)} cells, and the header (line {blank + 1}) has {len(header)}. "
                         f"The header must come first, and a cell that holds {delimiter!r} must be in quotes"

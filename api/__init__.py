@@ -42,7 +42,8 @@ _MODULES = {
 __all__ = [
     "Closed", "Conflict", "Damaged", "EmbeddingFailed", "Held", "Hit", "Imported", "Inspection",
     "InvalidInput", "LongholdError", "Memory", "NewerFormat", "NotFound", "Progress", "Status", "Store",
-    "Unavailable", "Verification", "VersionMismatch", "WriteFailed", "fetch_model", "open", "reembed", "restore",
+    "Unavailable", "Verification", "VersionMismatch", "WriteFailed", "fetch_model", "open", "reembed",
+    "restore",
 ]  # fmt: skip
 
 

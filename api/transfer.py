@@ -17,7 +17,7 @@ from longhold.domain.drafts import Draft, new_draft, to_events
 from longhold.domain.errors import InvalidInput
 from longhold.domain.events import Events
 from longhold.domain.exported import is_exported, to_versions, version_draft
-from longhold.domain.labels import name_hash
+from longhold.domain.labels import key_of, name_hash
 from longhold.domain.records import RowReader
 from longhold.domain.reports import Progress
 from longhold.embedding import Embedding
@@ -87,6 +87,7 @@ class Import:
                     f"its vectors are of the embedder {row.get('embedder')!r:.200}, and the store's is "
                     f"{self.embedding.name!r}: import into a store with that embedder, or ask to reembed"
                 )
+            draft["life"] = self._life(draft)
         elif is_exported(row):
             raise InvalidInput("it is an exported row, and the first row is not: import them from two files")
         else:
@@ -95,6 +96,13 @@ class Import:
             draft["vector"] = None
         self._namespaces[draft["namespace"]] += 1
         return draft
+
+    def _life(self, draft: Draft) -> int:
+        """A later life would erase the store's own memory with this id. In the same one, the two conflict."""
+        life: int = draft["life"]
+        if life and len(own := self.connection.ask("history", key_of(draft["namespace"], draft["id"]))):
+            return min(life, int(own.head["life"][-1]))
+        return life
 
     def _command(self, drafts: list[Draft]) -> Command:
         return Merge(to_versions(drafts)) if self._exported else Remember(to_events(drafts))

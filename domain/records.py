@@ -44,8 +44,9 @@ class RowReader:
                 record[name] = self._time(value, name) if name in _TIMES else _parsed(value, name)
         if "text" not in record:
             raise InvalidInput(
-                f"it has no text in a column {self.text_column!r:.80}: "
-                f"fill that in, or give the text column. It has {', '.join(map(repr, row)):.200}"
+                f"no text in a column {self.text_column!r:.80}: "
+                f"it has {', '.join(map(repr, row)):.200}. Fill that in, give the text column, "
+                "or remove any title above the header"
             )
         if others:
             self.others.update(dict.fromkeys(others))

@@ -147,6 +147,13 @@ def test_stored_text_stays_text(cli, monkeypatch, is_terminal):
         assert not any(part in shown for part in ("\x1b[2J", "\x1b]", "\x07", "\x9b", "\u202e", "\r"))
 
 
+def test_a_locale_without_a_memorys_letters_is_no_failure(cli, monkeypatch):
+    cli("remember 明天 --id m")
+    monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(out := io.BytesIO(), "ascii"))
+    assert main(["get", "m"]) == main(["get", "m", "--json"]) == 0
+    assert b"\\u660e" in out.getvalue() and "明天".encode() in out.getvalue()
+
+
 def test_no_output_has_a_password(cli, redis):
     redis.client().config_set("requirepass", "hunter2")
     url = redis.url.replace("://", "://:hunter2@")

@@ -42,7 +42,7 @@ def with_delimiter(delimiter):
         CSV.replace("id,text,importance", " ID , Text ,IMPORTANCE").replace("created_at", "Created At"),
         CSV.replace("long_term", "Long term").replace("0.8", "80%"),
         CSV.replace('"a,b"', '"[""a"", ""b""]"'),
-        CSV.replace("007\n", "007,,\n") + CSV.splitlines()[0],
+        CSV + CSV.splitlines()[0],
         with_delimiter(";").replace("0.8", "0,8"),
         with_delimiter("\t"),
     ],
@@ -68,7 +68,7 @@ def test_json_as_people_save_it(content):
 @pytest.mark.parametrize(
     ("content", "format", "message"),
     [
-        (CSV.replace("2,tea", "2,tea, hot,x,x,x,x"), "csv", "line 4: it has 12 cells"),
+        (CSV.replace("2,tea", "2,tea, 1"), "csv", "line 4: it has 8 cells"),
         (CSV + "Total: 2\n", "csv", "line 5: it has 1 cell"),
         ("My notes\n" + CSV, "csv", "header must come first"),
         (CSV + '3,"open,,,,,\n4,x,,,,,\n', "csv", "line 5: a quote is never closed"),
@@ -76,7 +76,7 @@ def test_json_as_people_save_it(content):
         (CSV.replace("2026-05-01", "1701011200000"), "csv", "not an ISO 8601 time"),
         (CSV.replace("zip", "Text"), "csv", "both stand for text"),
         (CSV.replace("zip", "id"), "csv", "two columns are named 'id'"),
-        (CSV.replace("text", "note"), "csv", "line 2: .*give the text column.*'note'"),
+        (CSV.replace("text", "note"), "csv", "line 2: .*'note'.*give the text column"),
         (CSV.encode("cp1252"), "csv", "not UTF-8"),
         ("text\ntea\n".encode("utf-16-le"), "csv", "not UTF-8"),
         (LINES.encode("utf-16"), "jsonl", "not UTF-8"),

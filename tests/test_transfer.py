@@ -94,6 +94,18 @@ def test_an_export_holds_nothing_forgotten_and_revives_nothing(store, tmp_path):
     assert [memory.text for memory in store.browse()] == ["newer"]
 
 
+def test_an_import_never_erases_a_memory_that_has_the_same_id(open_store, tmp_path):
+    ours, theirs = open_store("ours"), open_store("theirs")
+    ours.remember("ours", id="profile")
+    theirs.remember("their first", id="profile")
+    theirs.forget("profile")
+    theirs.remember("theirs", id="profile")
+    theirs.export_file(file := tmp_path / "out.jsonl")
+    assert [ours.import_file(file).stored for _ in "12"] == [1, 0]
+    [conflict] = ours.conflicts()
+    assert (conflict.current.text, conflict.others[0].text) == ("theirs", "ours")
+
+
 def test_vectors_of_another_embedder_are_refused_or_made_anew(open_store, tmp_path):
     old, new = open_store("old", embedder=Letters()), open_store("new", embedder=Letters("other"))
     old.remember("aaa", id="a")

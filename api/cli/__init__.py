@@ -1,5 +1,6 @@
 """The `longhold` command. Its modules import the store only inside commands, so that help is quick."""
 
+import io
 import os
 import re
 import sys
@@ -21,6 +22,8 @@ _URL_START = r"[\w+.-]+://"
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exits with 1 for a failure, 2 for wrong usage and 130 when interrupted."""
     arguments = list(sys.argv[1:] if arguments is None else arguments)
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # the locale may lack a memory's letters
     try:
         code = app(arguments or ["--help"], prog_name="longhold", standalone_mode=False)
         sys.stdout.flush()

@@ -1,4 +1,4 @@
-"""All that the command prints. Stored text stays text: it is never markup, and its controls are spelled out."""
+"""All that the command prints. Stored text is never markup, and its control characters are spelled out."""
 
 import json
 import re

@@ -52,12 +52,15 @@ def import_file(
     settings = (
         {} if call.has_store or reembed else _settings_for(source, Dialect(format, encoding, delimiter))
     )
-    done = call.open(**settings).import_file(
+    store = call.open(**settings)
+    done = store.import_file(
         source, namespace=namespace, format=format, text_column=text_column,
         metadata_columns=metadata_columns or (), date_format=date_format, delimiter=delimiter,
         encoding=encoding, reembed=reembed, skip=skip,
     )  # fmt: skip
     call.reply(done, _summary(done))
+    if conflicts := len(store.conflicts()):
+        output.note(f"The store has {output.counted(conflicts, 'conflict')}: see `longhold conflicts`.")
 
 
 @command(_PANEL, "export")

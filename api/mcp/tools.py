@@ -67,8 +67,8 @@ class Tools:
         """Save something worth knowing in later conversations: a fact, a preference, a decision, an event."""
         namespace = self._namespace(namespace)
         memory = self._store().remember(
-            text, namespace=namespace, tier=tier, kind=kind, importance=importance, tags=tags, metadata=metadata,
-            session=session, expires_at=expires_at, supersedes=supersedes,
+            text, namespace=namespace, tier=tier, kind=kind, importance=importance, tags=tags,
+            metadata=metadata, session=session, expires_at=expires_at, supersedes=supersedes,
         )  # fmt: skip
         return brief(memory)
 
