@@ -35,6 +35,11 @@ class Guest:
         self.send(expression)
         return self.receive()
 
+    def kill(self):
+        self.process.kill()
+        self.leave()
+        self.answers.close()
+
     def leave(self):
         """Its exit code, stdout and stderr."""
         output = self.process.communicate(timeout=60)

@@ -1,5 +1,6 @@
 import os
 import shutil
+import socket
 import time
 from dataclasses import replace
 from pathlib import Path
@@ -37,8 +38,8 @@ def guest(store, own_runtime):
 
 
 def listening_on(members):
-    sockets = [socket for member in members for socket in member.net_connections()]
-    return {socket.laddr.ip.removeprefix("::ffff:") for socket in sockets if socket.status == "LISTEN"}
+    sockets = [each for member in members for each in member.net_connections()]
+    return {each.laddr.ip.removeprefix("::ffff:") for each in sockets if each.status == "LISTEN"}
 
 
 def test_racing_processes_share_one_cluster_that_leaves_when_nothing_uses_it(guest, own_runtime):
@@ -145,10 +146,24 @@ def test_ray_address_is_used_and_needs_the_token(guest, own_runtime):
     assert guest(**other, RAY_AUTH_TOKEN_PATH=token)("join()") == address
     assert guest(**other, RAY_AUTH_TOKEN="wrong")("join()").startswith("Unavailable")
 
+    first("take()")
+    afar = guest(**other, RAY_AUTH_TOKEN_PATH=token)
+    afar("setattr(sys.modules['longhold.actors.cluster_notice'], 'this_network', lambda: 'another node')")
+    assert afar("clusters.holder(folder).is_joinable(), join()") == [False, address]
+    first("__import__('ray').kill(keeper())")
+
     first("__import__('ray').shutdown()")
     assert first("start_local()") is True
     assert first("join()") != address
     assert "pid" in first("take()")
+
+
+def test_a_dead_ray_address_is_refused_at_once(store, monkeypatch):
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("RAY_ADDRESS", f"127.0.0.1:{unheard.getsockname()[1]}")
+        with pytest.raises(Unavailable, match="nothing answers there"):
+            clusters._connect(store)
 
 
 def test_a_long_runtime_folder_works_and_removing_it_ends_the_cluster(guest, own_runtime):

@@ -6,6 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import needs
 import pytest
 
 SCRIPTS = Path(__file__).parent.parent / "scripts"
@@ -43,5 +44,5 @@ socket.create_connection(inside.getsockname())
         command = [sys.executable, SCRIPTS / "loopback_only.py", sys.executable, "-c", program]
         result = subprocess.run(command, capture_output=True, text=True)
     if "permits no network namespace" in result.stderr:
-        pytest.skip(result.stderr)
+        needs.lacking(result.stderr)
     assert result.returncode == 0, result.stderr
