@@ -4,12 +4,13 @@ PYTHON ?= python3
 UV := .tools/uv/bin/uv
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+PEERS := .venv/.peers
 
 # Whatever starts Ray gets loopback as its only network. CI empties this, to insist on it.
 ISOLATION ?= --if-permitted
 OFFLINE := $(BIN)/python scripts/loopback_only.py $(ISOLATION)
 
-.PHONY: demo test lint format install model
+.PHONY: demo test bench lint format install model
 
 demo: model
 	$(OFFLINE) $(BIN)/python examples/demo.py
@@ -17,6 +18,11 @@ demo: model
 test: model
 	$(BIN)/python tests/servers.py
 	$(OFFLINE) $(BIN)/pytest $(ARGS)
+
+# The benchmarks run one at a time: make bench ARGS="speed.py --rows 100000". The `.py` is optional.
+bench: model $(PEERS)
+	$(if $(ARGS),,$(error Name a benchmark and its options, as in: make bench ARGS="speed --rows 100000"))
+	$(OFFLINE) $(BIN)/python benchmarks/$(basename $(firstword $(ARGS))).py $(wordlist 2,$(words $(ARGS)),$(ARGS))
 
 lint: install
 	$(BIN)/ruff check .
@@ -34,6 +40,10 @@ install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml | $(UV)
 	$(UV) sync --all-extras --inexact
+	touch $@
+
+$(PEERS): $(INSTALLED)
+	$(UV) sync --all-extras --inexact --group peers
 	touch $@
 
 $(UV):
