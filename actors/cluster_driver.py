@@ -10,7 +10,9 @@ import os
 import select
 import socket
 import sys
+import threading
 from collections.abc import Mapping
+from concurrent.futures import Future
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -97,7 +99,22 @@ def connect(address: str, variables: Variables) -> None:
 
     job = _ray().job_config.JobConfig()
     job._py_driver_sys_path = NoPaths()
-    init(address, variables, job_config=job)
+    outcome: Future[None] = Future()
+
+    def join() -> None:
+        try:
+            init(address, variables, job_config=job)
+            outcome.set_result(None)
+        except BaseException as error:
+            outcome.set_exception(error)
+
+    # A thread that has run `ray.init` derives its calls' ids from the job's, and job ids repeat in a new
+    # cluster. Two such threads would make the same id, and Ray would abort the process.
+    threading.Thread(target=join).start()
+    try:
+        outcome.result()
+    finally:
+        outcome.exception()  # after Ctrl-C too: it changes the environment while it runs
 
 
 def init(address: str, variables: Variables, **options: Any) -> None:

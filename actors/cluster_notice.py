@@ -69,6 +69,7 @@ def this_software() -> str:
 
 def post(path: Path, cluster: Cluster) -> BinaryIO:
     """The notice stands until the result is closed or the process dies. One author at a time."""
+    path.unlink(missing_ok=True)  # on a full disk, the last one's room is all there is
     with replacing(path) as file:
         file.write(json.dumps({"format": FORMAT, **asdict(cluster)}).encode())
     notice = path.open("r+b")
