@@ -52,6 +52,7 @@ class StorageArray:
         self._journal = journal
         self._changed = threading.Condition(journal.lock)
         self._waiting = 0
+        self._closed = False
         self.plan = self._planned(settings, {})
 
     @property
@@ -125,7 +126,7 @@ class StorageArray:
                 if chore is not None:
                     order = self._order(name, chore)
                     break
-                self._changed.wait(_POLL_SECONDS)
+                self._wait(_POLL_SECONDS)
             else:
                 return None
         return order._replace(address=self.followers.member(name).address)
@@ -155,6 +156,18 @@ class StorageArray:
             finally:
                 self._waiting -= 1
 
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+        for name in list(self.followers.urls):
+            self.followers.release(name)
+
+    def _wait(self, seconds: float) -> None:
+        self._changed.wait(seconds)
+        if self._closed:
+            raise Gone("the store is stopping")
+
     def _settle_once(
         self, deadline: float, grace: float, show: Callable[[Progress], None], chosen: set[str]
     ) -> dict[str, str]:
@@ -180,7 +193,7 @@ class StorageArray:
                 }
             done = min(int(np.count_nonzero(each.found(size))) for each in behind.values())
             show(Progress(f"bringing {', '.join(behind)} up to date", done, size))
-            self._changed.wait(min(deadline - now, _POLL_SECONDS))
+            self._wait(min(deadline - now, _POLL_SECONDS))
 
     def _order(self, name: str, chore: Chore) -> Order:
         session, read = self.replicas[name].session, self._journal.archive.read

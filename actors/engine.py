@@ -138,8 +138,7 @@ class Engine:
         return False
 
     def close(self) -> None:
-        for name in list(self.array.followers.urls):
-            self.array.followers.release(name)
+        self.array.close()
         self.crew.disband()
         self.journal.close()
         self.hold.release()

@@ -2,7 +2,7 @@
 
 import json
 import tomllib
-from dataclasses import asdict
+from dataclasses import asdict, fields
 from pathlib import Path
 
 import tomli_w
@@ -13,6 +13,7 @@ from longhold.domain.settings import Settings
 
 NAME = "longhold.toml"
 FORMAT = 1
+_ALWAYS_SAVED = {each.name for each in fields(Settings) if each.default is not None}
 
 
 def read_settings(folder: Path) -> Settings | None:
@@ -20,7 +21,9 @@ def read_settings(folder: Path) -> Settings | None:
     try:
         values = tomllib.loads(path.read_text("utf-8-sig"))
         check_format(str(path), values.pop("format"), FORMAT)
-        for rule in values.get("routing", []):
+        if lacking := _ALWAYS_SAVED - values.keys():  # a default must not pass for what was cut off
+            raise KeyError(min(lacking))
+        for rule in values["routing"]:
             if isinstance(rule.get("where"), str):
                 rule["where"] = json.loads(rule["where"])
         return Settings.parse(values)

@@ -16,6 +16,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import fault_kinds
+import fault_moments
 import private_clusters
 import traces
 from fault_clients import Client, Compactor
@@ -26,8 +27,15 @@ from longhold.actors import cluster_driver
 from longhold.actors.launcher import SHORT_TEMP
 
 REDIS = {f"redis {fault.__name__.replace('_', ' ')}": fault for fault in fault_kinds.OF_REDIS}
-# Of each hundred faults. The slower a recovery, the rarer the fault.
-SHARES = dict.fromkeys(REDIS, 9) | {"backend": 10, "reconciler": 7, "partition": 6, "router": 4, "cluster": 1}
+KILLS = {
+    f"{role} killed during {moment.__name__.replace('_', ' ')}": (role, moment)
+    for role in fault_kinds.ROLES
+    for moment in fault_moments.ALL
+}
+# The slower a recovery, the rarer the fault.
+SHARES = dict.fromkeys(REDIS, 16) | {
+    kind: {"router": 2, "cluster": 1}.get(role, 4) for kind, (role, _) in KILLS.items()
+}
 ROUTING = [
     {"where": {"tier": "active_context"}, "strategy": "selective", "to": ["hot"]},
     {"where": {"tier": "archive"}, "strategy": "selective", "to": ["cold"]},
@@ -46,7 +54,7 @@ def schedule(count, only_redis):
 
 class Run:
     def __init__(self, folder, redis, stack, options):
-        self._folder, self._redis = folder, redis
+        self._folder, self._redis, self._capacity = folder, redis, options.capacity
         settings = {
             "backends": {"hot": redis.url, "db": "sqlite:memories.db", "cold": "parquet:cold"},
             "routing": ROUTING,
@@ -76,10 +84,11 @@ class Run:
         if kind in REDIS:
             with REDIS[kind](self._redis):
                 self._await_steps(2)
-        elif kind == "cluster":
-            fault_kinds.kill_cluster(self._folder / "runtime")
         else:
-            fault_kinds.kill_actor(self._store, kind)
+            role, moment = KILLS[kind]
+            victims = fault_kinds.victims(role, self._store, self._folder / "runtime")
+            with moment(self._store, self._redis, self._capacity):
+                private_clusters.kill(victims)
         self._await_steps(2)
         return max(client.longest for client in self._clients)
 
@@ -128,8 +137,8 @@ def main():
     parser.add_argument("--faults", type=int, default=500)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--only-redis", action="store_true", help="no kills of actors, and no compactions")
-    parser.add_argument("--capacity", type=int, default=1500, help="of a partition")
-    parser.add_argument("--partitions", type=int, default=3, help="open at most")
+    parser.add_argument("--capacity", type=int, default=500, help="of a partition")
+    parser.add_argument("--partitions", type=int, default=4, help="open at most")
     options = parser.parse_args()
     random.seed(options.seed)
     faults, longest, began = schedule(options.faults, options.only_redis), {}, time.monotonic()

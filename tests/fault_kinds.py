@@ -1,11 +1,10 @@
 """Faults. Each is a block, in which the fault lasts and after which its cause is gone."""
 
-import os
 import random
-import signal
 from contextlib import contextmanager, suppress
 
 import private_clusters
+import psutil
 
 
 @contextmanager
@@ -79,16 +78,14 @@ OF_REDIS = (
 )  # fmt: skip
 
 
-def kill_actor(store, role):
-    def pids():
-        return sorted(actor.pid for actor in store.status().actors if actor.role == role)
+ROLES = "backend", "reconciler", "partition", "router", "cluster"
 
+
+def victims(role, store, runtime):
+    """A living actor in that role, or every process of the cluster."""
     while True:
-        if running := pids():
-            with suppress(ProcessLookupError):
-                return os.kill(random.choice(running), signal.SIGKILL)
-
-
-def kill_cluster(runtime):
-    assert private_clusters.processes(runtime)
-    private_clusters.kill_all(runtime)
+        actors = [actor for actor in store.status().actors if role in (actor.role, "cluster")]
+        with suppress(psutil.NoSuchProcess, IndexError):
+            chosen, cluster = psutil.Process(random.choice(actors).pid), private_clusters.processes(runtime)
+            if chosen in cluster:
+                return cluster if role == "cluster" else [chosen]

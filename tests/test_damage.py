@@ -19,6 +19,7 @@ from longhold.domain.ports import Location
 FILES = {
     "log": "log/*.log",
     "partitions": "partitions/*/[0-9]*.arrow",
+    "search index": "partitions/*/index-*.arrow",
     "sqlite": "memories.db",
     "cold": "cold/*.parquet",
     "cold manifest": "cold/_longhold.json",
@@ -97,6 +98,15 @@ def test_lost_settings_come_back_from_a_backend(filled, open_store):
     assert contents(open_store()) == expected
 
 
+def test_settings_that_were_cut_short_are_refused_and_not_filled_with_defaults(filled, open_store):
+    store, _ = filled
+    threads.put_away(store)
+    path = store.path / "longhold.toml"
+    path.write_text(path.read_text().partition("[backends]")[0])
+    with pytest.raises(longhold.Damaged, match="backends"):
+        open_store()
+
+
 @pytest.mark.parametrize("lost", [["partitions"], ["log"], ["log", "partitions"]])
 def test_with_every_other_copy_gone_it_is_refused_and_not_read_as_empty(filled, open_store, lost):
     store, _ = filled
@@ -159,6 +169,15 @@ def test_erasing_never_gives_a_damaged_file_a_fresh_checksum(filled):
     store.compact()
     del expected["default", "m0"]
     assert contents(store) == expected
+
+
+def test_a_running_store_never_hands_out_or_builds_on_a_damaged_event(filled):
+    store, _ = filled
+    store.compact()
+    path = min(store.path.glob(FILES["partitions"]))
+    flip(path, path.read_bytes().index(b"note 7"))
+    assert store.update("m7", importance=1).text == "note 7 é"
+    assert store.verify().ok
 
 
 def test_partition_files_deleted_under_a_running_store_come_back(filled):

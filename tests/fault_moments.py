@@ -1,0 +1,76 @@
+"""Moments for a kill. Each is a block that begins while the store is in the middle of something."""
+
+import time
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+
+from private_clusters import wait_until
+
+_OWN = {"namespace": "moments"}
+
+
+@contextmanager
+def writes(store, redis, capacity):
+    """The clients never stop."""
+    yield
+
+
+@contextmanager
+def a_roll(store, redis, capacity):
+    """A batch that crosses into the next partition is on the log, and not yet acknowledged."""
+    with ThreadPoolExecutor() as pool:
+        while True:
+            before, count = store.count(**_OWN), max(capacity - store.status().events % capacity + 1, 20)
+            logged = _log_bytes(store)
+            batch = pool.submit(store.remember_many, [{"text": "x" * 500}] * count, **_OWN)
+            if _catch(lambda goal=logged + 500 * count: _log_bytes(store) > goal, batch):
+                break
+            batch.result()
+        yield
+        ids = batch.result()
+    assert store.count(**_OWN) == before + count
+    assert len(store.history(ids[-1], **_OWN)) == 1
+
+
+@contextmanager
+def compaction(store, redis, capacity):
+    """Files are being rewritten without a forgotten memory."""
+    with ThreadPoolExecutor() as pool:
+        while True:
+            store.forget(store.remember("to be erased", **_OWN).id, **_OWN)
+            compacting = pool.submit(store.compact)
+            if _catch((store.path / "erasing").exists, compacting):
+                break
+            compacting.result()
+        yield
+        compacting.result()
+
+
+@contextmanager
+def reconciliation(store, redis, capacity):
+    """Redis was flushed, and has just been claimed to be filled again."""
+    with redis.client() as client:
+        wait_until(lambda: client.keys("*:events"))
+        client.flushall()
+        deadline = time.monotonic() + 60
+        while not client.keys("*:lease"):
+            assert time.monotonic() < deadline
+            time.sleep(0.0005)
+    yield
+
+
+ALL = writes, a_roll, compaction, reconciliation
+
+
+def _catch(condition, task):
+    while not task.done():
+        if condition():
+            return not task.done()
+        time.sleep(0.0002)
+    return False
+
+
+def _log_bytes(store):
+    while True:
+        with suppress(FileNotFoundError):
+            return sum(path.stat().st_size for path in store.path.glob("log/*.log"))
