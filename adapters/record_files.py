@@ -77,7 +77,7 @@ def path_of(file: File) -> Path | None:
 
 
 def name_of(file: File) -> str:
-    return str(path_of(file) or getattr(file, "name", "the stream"))
+    return str(path if (path := path_of(file)) else getattr(file, "name", "the stream"))
 
 
 def format_of(file: File, format: str | None, formats: tuple[str, ...] = FORMATS) -> str:

@@ -58,9 +58,11 @@ class AsyncStore:
     def path(self) -> Path:
         return self.blocking.path
 
-    remember = _awaited(Store.remember)
+    # mypy objects that `self=` could be among the fields of these two.
+    remember = _awaited(Store.remember)  # type: ignore[arg-type]
+    update = _awaited(Store.update)  # type: ignore[arg-type]
     remember_many = _awaited(Store.remember_many)
-    update = _awaited(Store.update)
+    load = _awaited(Store.load)
     reinforce = _awaited(Store.reinforce)
     forget = _awaited(Store.forget)
     forget_all = _awaited(Store.forget_all)

@@ -37,7 +37,7 @@ def write_all(
 ) -> tuple[list[str], int]:  # fmt: skip
     """The drafts' ids, and how many events they made."""
     ids: list[str] = []
-    counts = []
+    counts, is_storing = [], False
     try:
         with SpooledTemporaryFile(_IN_MEMORY_BYTES) as spool:
             for drafts in batches:
@@ -53,29 +53,32 @@ def write_all(
                 ids += [draft["id"] for draft in drafts]
                 counts.append(len(drafts))
             spool.seek(0)
+            is_storing = True
             return ids, _write(connection, ((pickle.load(spool), count) for count in counts), len(ids))
+    except KeyboardInterrupt as stop:
+        if not is_storing:
+            stop.add_note("nothing was written")
+        raise
     finally:
         connection.show(None)
 
 
 def _write(connection: Connection, commands: Iterable[tuple[Command, int]], total: int) -> int:
-    written = events = 0
-    for command, count in commands:
-        try:
+    written = events = count = 0
+    try:
+        for command, count in commands:
             events += connection.write(command, with_events=False)
-        except KeyboardInterrupt as stop:
-            stop.add_note(
-                f"the first {written:,} of {total:,} records were stored, and the next {count:,} may be"
-            )
+            if (written := written + count) < total:
+                connection.show(Progress("storing", written, total))
+    except KeyboardInterrupt as stop:
+        stop.add_note(
+            f"the first {written:,} of {total:,} records were stored, and perhaps the next {count:,}"
+        )
+        raise
+    except LongholdError as error:
+        if not written:
             raise
-        except LongholdError as error:
-            if not written:
-                raise
-            raise type(error)(
-                f"the first {written:,} of {total:,} records were stored. Then: {error}"
-            ) from error
-        if (written := written + count) < total:
-            connection.show(Progress("storing", written, total))
+        raise type(error)(f"the first {written:,} of {total:,} records were stored. Then: {error}") from error
     return events
 
 

@@ -62,7 +62,7 @@ class LongholdStore(BaseStore):
     def _read(self, op: Op) -> Result:
         if isinstance(op, GetOp):
             memory = self.store.get(op.key, namespace=_name(op.namespace))
-            return memory and Item(**self._item(memory, op.refresh_ttl))
+            return Item(**self._item(memory, op.refresh_ttl)) if memory else None
         if isinstance(op, SearchOp):
             return [
                 SearchItem(**self._item(each, op.refresh_ttl), score=score)

@@ -147,6 +147,23 @@ def test_stored_text_stays_text(cli, monkeypatch, is_terminal):
         assert not any(part in shown for part in ("\x1b[2J", "\x1b]", "\x07", "\x9b", "\u202e", "\r"))
 
 
+def test_a_table_cuts_no_id(cli):
+    cli("remember tea --id", id := "long" * 40)
+    assert id in cli("browse").out
+
+
+def test_an_interrupted_import_says_what_went_in(cli, monkeypatch):
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("longhold.embedding.Embedding.fill", interrupt)
+    assert cli("import -", stdin=b'{"text": "tea"}') == (
+        130,
+        "",
+        "longhold: interrupted: nothing was written\n",
+    )
+
+
 def test_a_locale_without_a_memorys_letters_is_no_failure(cli, monkeypatch):
     cli("remember 明天 --id m")
     monkeypatch.setattr(sys, "stdout", io.TextIOWrapper(out := io.BytesIO(), "ascii"))

@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 
 # Control characters but tab and newline, marks that reorder or break lines, and lone surrogates.
 _ACTIVE = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_SHORT = 36  # a UUID
 _UNWRAPPED = 1 << 22
 
 
@@ -55,16 +56,17 @@ def styled(text: str, style: str = "") -> "Text":
 
 
 def table(header: Sequence[str], rows: Iterable[Sequence[Any]], *, headless: bool = False) -> "Table":
-    """Only the last column wraps, while there is room, so that ids can be copied."""
+    """Columns of short cells do not wrap, so that ids can be copied."""
     from rich.table import Table
     from rich.text import Text
 
     made = Table(box=None, pad_edge=False, header_style="bold", show_header=not headless)
-    for name in header:
-        is_last = name == header[-1]
-        made.add_column(name, overflow="fold", no_wrap=not is_last, max_width=None if is_last else 36)
-    for row in rows:
-        made.add_row(*(cell if isinstance(cell, Text) else styled(str(cell)) for cell in row))
+    lines = [[cell if isinstance(cell, Text) else styled(str(cell)) for cell in row] for row in rows]
+    for at, name in enumerate(header):
+        is_short = all(len(line[at]) <= _SHORT for line in lines)
+        made.add_column(name, overflow="fold", no_wrap=is_short and name != header[-1])
+    for line in lines:
+        made.add_row(*line)
     return made
 
 

@@ -116,8 +116,8 @@ class Tools:
     ) -> Reply:
         """Correct a memory. Fields that are left out stay, metadata merges by key, and history is kept."""
         namespace = self._namespace(namespace)
-        given = {"text": text, "tier": tier, "kind": kind, "importance": importance, "tags": tags}
-        given |= {"metadata": metadata, "expires_at": expires_at}
+        given: dict[str, Any] = {"text": text, "tier": tier, "kind": kind, "importance": importance}
+        given |= {"tags": tags, "metadata": metadata, "expires_at": expires_at}
         fields: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
         if not fields:
             raise InvalidInput("give a field to change")
