@@ -1,4 +1,4 @@
-"""The router's plan and the followers as they are, around backends in memory and a clock that is told the time."""
+"""The real plan and followers, around backends in memory and a clock that the test moves."""
 
 import threading
 from types import SimpleNamespace
