@@ -99,6 +99,8 @@ def connect(address: str, variables: Variables) -> None:
 
     job = _ray().job_config.JobConfig()
     job._py_driver_sys_path = NoPaths()
+    # When the raylet dies, Ray ends a driver whose parent is process 1, unless this one is alive.
+    variables = {**variables, "RAY_RAYLET_PID": str(os.getpid())}
     outcome: Future[None] = Future()
 
     def join() -> None:

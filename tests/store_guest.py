@@ -1,6 +1,7 @@
 """A process with a store open, for a test to steer."""
 
 import errno
+import os
 import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -37,5 +38,7 @@ def fill_disk():
             return error.errno == errno.ENOSPC
 
 
+if os.environ.get("AS_A_SERVICE") and os.fork():  # its parent is then process 1
+    os._exit(0)
 store = longhold.open(sys.argv[1], embedder=None, partition_capacity=300, max_open_partitions=2)
 serve(globals())

@@ -20,8 +20,8 @@ import longhold
 def guest(tmp_path, own_runtime):
     started = []
 
-    def start():
-        started.append(Guest("store_guest.py", tmp_path / "store", tmp_path, {}))
+    def start(**variables):
+        started.append(Guest("store_guest.py", tmp_path / "store", tmp_path, variables))
         return started[-1]
 
     yield start
@@ -58,8 +58,8 @@ def test_four_writers_and_a_kill_of_every_process(guest, own_runtime, tmp_path):
     assert survivor("store.verify().faults") == []
 
 
-def test_a_client_whose_threads_take_turns_at_rejoining_lives_on(guest, own_runtime):
-    client = guest()
+def test_a_service_with_threads_outlives_its_cluster(guest, own_runtime):
+    client = guest(AS_A_SERVICE="1")
     assert client("store.count()") == 0
     private_clusters.kill_all(own_runtime)
     assert client("call_from_two_threads()") == 1000
