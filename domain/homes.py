@@ -33,5 +33,9 @@ class Homes:
                 if retires == number:  # it lost a conflict
                     masks[number] = masks[previous]
                 elif masks[previous] != masks[number]:
-                    masks[list(self._ledger.chain(previous))] = masks[number]
+                    earlier, lives = (
+                        np.fromiter(self._ledger.chain(previous), int),
+                        self._ledger.events["life"],
+                    )
+                    masks[earlier[lives[earlier] == lives[number]]] = masks[number]
         return routes

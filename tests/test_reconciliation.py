@@ -165,4 +165,4 @@ def _checksums(events):
 
 
 TestReconciling = Reconciling.TestCase
-TestReconciling.settings = settings(seeded, max_examples=120, stateful_step_count=40)
+TestReconciling.settings = settings(seeded, max_examples=300, stateful_step_count=70)
