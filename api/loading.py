@@ -60,8 +60,8 @@ class Load:
         rows = _rows(source, dialect)
         try:
             for drafts in bulk.checked(rows, self._draft, str, self._embedding):
-                cpus = self._cluster_cpus()
                 for at in range(0, len(drafts), PART_ROWS):
+                    cpus = self._cluster_cpus()  # nodes come and go
                     self._begin(self._new_ones(drafts[at : at + PART_ROWS]), spread=cpus > 0)
                     self._store_until(_PARTS_A_CPU * cpus)  # reading waits for the store
             self._store_until(0)

@@ -1,5 +1,6 @@
 """A client of a cluster of several nodes, for test_nodes.py to steer."""
 
+import os
 import sys
 import threading
 import time
@@ -104,6 +105,11 @@ class Traffic:
         assert self.store.count(namespace="traffic") >= written
         hits = self.store.recall(vector=VECTORS[0], k=ANCHORS)
         assert len({hit.memory.id for hit in hits}) == ANCHORS, "a partial answer"
+
+
+def die_while_loading(progress):
+    if "loading" in progress.task:
+        os.kill(os.getpid(), 9)
 
 
 def dataset(rows):

@@ -5,6 +5,7 @@ import os
 import re
 import time
 import urllib.request
+from contextlib import suppress
 from pathlib import Path
 
 import needs
@@ -147,15 +148,28 @@ def test_an_actor_is_replaced_on_a_node_that_came_after_the_job(client, workers)
     assert node in {worker.id for worker in workers}
 
 
-def test_a_dataset_is_embedded_on_several_nodes_and_loaded_once(cluster, client, workers):
-    def embeds(node):
-        return any("onnxruntime" in Path(f"/proc/{each.pid}/maps").read_text() for each in node.processes())
+def test_a_dataset_is_embedded_on_several_nodes_and_a_killed_load_goes_on(cluster, client, workers, shared):
+    def has_the_model(process):
+        with suppress(OSError):
+            return "onnxruntime" in Path(f"/proc/{process.pid}/maps").read_text()
+
+    def has_died():
+        embedders.update(node for node in cluster.nodes if any(map(has_the_model, node.processes())))
+        return doomed.process.poll() is not None
+
+    load, embedders = "jobs.load(dataset(1600), namespace='survey')", set()
+    doomed = Guest("node_guest.py", shared, shared, cluster.environment)
+    try:
+        run(doomed, "jobs := longhold.open(folder / 'jobs', progress=die_while_loading)")
+        doomed.send(load)
+        wait_until(has_died, 300)
+    finally:
+        doomed.kill()
+    assert doomed.process.returncode == -9 and len(embedders) > 1
 
     run(client, "shown := [], jobs := longhold.open(folder / 'jobs', progress=shown.append)")
-    assert client("vars(jobs.load(dataset(1600), namespace='survey'))") == {"stored": 1600, "skipped": 0}
-    assert all(map(embeds, workers))
-    assert client("[each.done for each in shown if 'loading' in each.task]") == [512, 1024, 1536, 1600]
-    assert client("vars(jobs.load(dataset(1600), namespace='survey'))") == {"stored": 0, "skipped": 1600}
+    assert client(f"vars({load})") == {"stored": 1088, "skipped": 512}
+    assert client("[each.done for each in shown if 'loading' in each.task][-1]") == 1600
     assert client("jobs.count({'metadata.source': 'survey'}, namespace='survey')") == 1600
     nearest = "jobs.recall(vector=jobs._embedding.embed(['note 1234'])[0], namespace='survey')[0]"
     assert client(f"{nearest}.memory.text") == "note 1234"
