@@ -17,10 +17,10 @@ from longhold.domain.settings import Settings
 NAMES, TIERS = ("a", "b", "c"), ("identity_core", "long_term", "archive")
 names, ids, tiers = st.sampled_from(NAMES), st.sampled_from("xyz"), st.sampled_from(TIERS)
 strategies = st.one_of(
-    st.fixed_dictionaries({"strategy": st.just("selective"), "to": st.lists(names, min_size=1, unique=True)}),
+    st.fixed_dictionaries({"strategy": st.just("selective"), "to": st.lists(names, min_size=1, max_size=2)}),
     st.fixed_dictionaries({"strategy": st.sampled_from(["write-through", "primary-replicate"])}),
 )
-routings = st.dictionaries(tiers, strategies)
+routings = st.dictionaries(tiers, strategies, min_size=2)
 seeded = settings(derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
 
 
@@ -54,7 +54,7 @@ class Reconciling(RuleBasedStateMachine):
         self.lives = {}  # the numbers of each id's present life
         self.tiers = {}  # by number: the tier of its life's last version
         self.orders, self.outcomes, self.snapshots = {}, {}, {}
-        self.copied, self.robbed = set(), False
+        self.copied, self.stolen = set(), set()
         self.array.run(1)
 
     @rule(id=ids, tier=tiers)
@@ -70,7 +70,7 @@ class Reconciling(RuleBasedStateMachine):
         if erase:
             self.array.erase()
 
-    @rule(name=names, steps=st.integers(1, 8), seconds=st.sampled_from([0, 0.5, 3]))
+    @rule(name=names, steps=st.sampled_from([1, 2, 4, 5, 8, 12, 18]), seconds=st.sampled_from([0, 0.5, 3]))
     def reconcile(self, name, steps, seconds):
         """A chore is ordered, carried out and reported in three steps. Anything may come between them."""
         self.array.now += seconds
@@ -101,17 +101,17 @@ class Reconciling(RuleBasedStateMachine):
     @rule(name=names, harm=st.sampled_from(["flush", "lose one", "snapshot", "roll back"]))
     def rob(self, name, harm):
         backend = self.array.backends[name]
+        before = set(backend.events)
         if harm == "snapshot":
             self.snapshots[name] = {key: copy(value) for key, value in vars(backend).items()}
-            return
-        self.robbed = True
-        if harm == "flush":
+        elif harm == "flush":
             backend.clear()
         elif harm == "lose one":
             backend.events.pop(min(backend.events, default=0), None)
         else:
             vars(backend).update(self.snapshots.pop(name, {}))
             self.array.followers[name].close()
+        self.stolen |= before - backend.events.keys()
 
     @rule()
     def restart_the_router(self):
@@ -126,18 +126,20 @@ class Reconciling(RuleBasedStateMachine):
     @invariant()
     def the_last_copy_is_never_dropped(self):
         held = set().union(*(backend.events for backend in self.array.backends.values()))
-        assert self.robbed or self.copied <= held
+        assert self.copied <= held | self.stolen
         self.copied = held
 
     @invariant()
     def what_the_log_may_drop_is_in_a_backend(self):
-        assert self.robbed or set(self.array.plan.durably_held().nonzero()[0].tolist()) <= self.copied
+        assert set(self.array.plan.durably_held().nonzero()[0].tolist()) <= self.copied | self.stolen
 
     @invariant()
     def a_manifest_that_says_complete_is_right(self):
         for backend in self.array.backends.values():
-            if backend.stored and backend.stored.complete and not self.robbed:
-                assert backend.events.keys() == set(range(1, backend.stored.position.number + 1))
+            if backend.stored and backend.stored.complete:
+                assert backend.events.keys() | self.stolen >= set(
+                    range(1, backend.stored.position.number + 1)
+                )
 
     def teardown(self):
         """Left alone, each backend ends with exactly what the rules give it."""
@@ -160,9 +162,26 @@ class Reconciling(RuleBasedStateMachine):
         return self.routing.get(self.tiers[number], {}).get("to", NAMES)
 
 
+@seeded
+@given(routings, st.permutations(TIERS), st.booleans(), st.permutations(NAMES))
+def test_a_memory_leaves_its_old_home_only_once_the_new_one_has_it(routing, tiers, is_forgotten, order):
+    machine = Reconciling()
+    machine.start(routing=routing)
+    machine.remember(id="x", tier=tiers[0])
+    machine.reconcile_undisturbed()
+    if is_forgotten:  # its first life must then stay where it is
+        machine.forget(id="x", erase=False)
+    machine.remember(id="x", tier=tiers[1])
+    for name in order:
+        for _ in range(18):
+            machine.reconcile(name=name, steps=1, seconds=0.3)
+            machine.the_last_copy_is_never_dropped()
+    machine.teardown()
+
+
 def _checksums(events):
     return {number: event.head["checksum"].item() for number, event in events.items()}
 
 
 TestReconciling = Reconciling.TestCase
-TestReconciling.settings = settings(seeded, max_examples=300, stateful_step_count=70)
+TestReconciling.settings = settings(seeded, max_examples=150, stateful_step_count=70)

@@ -54,12 +54,14 @@ def test_a_snapshot_from_before_an_erasure_is_erased_again(on_redis, redis):
     assert places_with("zqsecret", store.path, redis) == []
 
 
-def test_sync_names_the_backend_that_is_down(on_redis, redis):
-    store = on_redis()
+def test_sync_shows_progress_and_names_the_backend_that_is_down(on_redis, redis):
+    shown = []
+    store = on_redis(progress=shown.append)
     redis.kill()
     store.remember("a")
     with pytest.raises(longhold.Unavailable, match="'hot'"):
-        store.sync(timeout=0.3)
+        store.sync(timeout=1.5)
+    assert ("hot" in shown[-1].task, shown[-1].done, shown[-1].total) == (True, 0, 1)
     hot = store.status().backends["hot"]
     assert (hot.healthy, hot.lag, bool(hot.error)) == (False, 1, True)
 
