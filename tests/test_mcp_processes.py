@@ -3,6 +3,7 @@
 import asyncio
 import json
 import os
+import socket
 import subprocess
 import sys
 from pathlib import Path
@@ -65,18 +66,23 @@ def start_and_greet(tmp_path, **variables):
         [LONGHOLD, "mcp", "--store", tmp_path / "store"],
         stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, env=os.environ | variables,
     )  # fmt: skip
-    client = {"name": "test", "version": "1"}
-    greeting = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}
-    assert ask(server, "initialize", greeting)["serverInfo"]["name"] == "longhold"
-    print(
-        json.dumps({"jsonrpc": "2.0", "method": "notifications/initialized"}), file=server.stdin, flush=True
-    )
+    greet(server)
     return server
 
 
+def greet(server):
+    client = {"name": "test", "version": "1"}
+    greeting = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client}
+    assert ask(server, "initialize", greeting)["serverInfo"]["name"] == "longhold"
+    send(server, method="notifications/initialized")
+
+
+def send(server, **message):
+    print(json.dumps({"jsonrpc": "2.0", **message}), file=server.stdin, flush=True)
+
+
 def ask(server, method, parameters):
-    request = {"jsonrpc": "2.0", "id": method, "method": method, "params": parameters}
-    print(json.dumps(request), file=server.stdin, flush=True)
+    send(server, id=method, method=method, params=parameters)
     return json.loads(server.stdout.readline())["result"]
 
 
@@ -86,6 +92,38 @@ def test_a_cold_start_without_the_model_prints_only_protocol(own_runtime, tmp_pa
         reply = ask(server, "tools/call", {"name": "remember", "arguments": {"text": "tea"}})
         assert reply["isError"] and "longhold fetch-model" in reply["content"][0]["text"]
         assert server.communicate(timeout=120)[0] == "" and server.returncode == 0
+
+
+NOISY_SERVER = """
+import os, longhold
+from longhold.mcp.server import serve
+
+def open(folder):
+    print("noise")
+    os.system("echo noise; cat")
+    raise longhold.Unavailable("no store")
+
+longhold.open = open
+serve("anywhere", None)
+"""
+
+
+@pytest.mark.parametrize("over", ["pipes", "one socket"])
+def test_large_bursts_pass_and_stray_output_stays_off_the_wire(over):
+    command, (near, far) = [sys.executable, "-c", NOISY_SERVER], socket.socketpair()
+    end = subprocess.PIPE if over == "pipes" else far
+    with near, far, subprocess.Popen(command, stdin=end, stdout=end, text=True) as server:
+        if over != "pipes":
+            server.stdin, server.stdout = near.makefile("w"), near.makefile("r")
+        try:
+            greet(server)
+            reply = ask(server, "tools/call", {"name": "remember", "arguments": {"text": "é" * 200_000}})
+            assert "no store" in reply["content"][0]["text"]
+            for id in range(50):  # their replies are more than a pipe holds
+                send(server, id=id, method="tools/list")
+            assert {json.loads(server.stdout.readline())["id"] for _ in range(50)} == set(range(50))
+        finally:
+            server.kill()
 
 
 def test_a_client_that_leaves_while_the_store_starts_leaves_nothing_behind(own_runtime, tmp_path):

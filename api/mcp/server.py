@@ -13,10 +13,12 @@ from typing import Any
 from anyio import to_thread
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
+from mcp.server.stdio import stdio_server
 from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from pydantic_core import to_json
 
 import longhold
+from longhold.mcp import pipes
 from longhold.mcp.replies import Reply
 from longhold.mcp.tools import Tools
 
@@ -82,6 +84,11 @@ class Server(MCPServer[None]):
             self.add_tool(self._in_thread(tool), annotations=hints, structured_output=False)
             self._parameters[name] = list(signature(tool).parameters)
 
+    async def run_stdio_async(self) -> None:
+        async with stdio_server(*pipes.streams()) as (requests, replies):
+            server = self._lowlevel_server
+            await server.run(requests, replies, server.create_initialization_options())
+
     async def call_tool(self, name: str, arguments: dict[str, Any], *more: Any, **options: Any) -> Any:
         """The SDK drops arguments that it does not know, so a misnamed filter would match everything."""
         if (known := self._parameters.get(name)) and (unknown := arguments.keys() - set(known)):
@@ -90,8 +97,8 @@ class Server(MCPServer[None]):
 
     @asynccontextmanager
     async def _serving(self: Any) -> AsyncIterator[None]:
-        # By now the SDK has moved the protocol off descriptor 1. This keeps stray prints from being
-        # buffered until it moves it back.
+        # The protocol is off descriptor 1 by now. The SDK's own streams move it back at the end, so stray
+        # prints must not wait in a buffer until then.
         with redirect_stdout(sys.stderr):
             self._handle.start()
             yield
