@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import ray
 from ray.exceptions import RayError
@@ -98,4 +99,4 @@ def _ask(nodes: Nodes, question: Callable[[], bool]) -> dict[str, bool]:
 
 
 # A lambda travels by value, so a node needs no Longhold to say whether it has a file.
-_answer = ray.remote(num_cpus=0, max_retries=0)(lambda question: question())
+_answer: Any = ray.remote(num_cpus=0, max_retries=0)(lambda question: question())
