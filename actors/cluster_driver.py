@@ -54,6 +54,17 @@ class Connection:
         _reload_settings()
 
 
+class _EndingCore:
+    """Ray exits the process if a thread frees a reference just as its core has shut down."""
+
+    def __init__(self, core: Any) -> None:
+        self._core = core
+
+    def __getattr__(self, name: str) -> Any:
+        frees = name in ("remove_object_ref_reference", "remove_actor_handle_reference")
+        return (lambda _: None) if frees else getattr(self._core, name)
+
+
 connection: Connection | None = None
 
 
@@ -164,6 +175,8 @@ def init(address: str, variables: Variables, **options: Any) -> None:
 @atexit.register
 def disconnect() -> None:
     if connection and connection.pid == os.getpid():
+        worker = _ray()._private.worker.global_worker
+        worker.core_worker = _EndingCore(worker.core_worker)
         _ray().shutdown()
 
 

@@ -52,10 +52,7 @@ def reconciliation(store, redis, capacity):
     with redis.client() as client:
         wait_until(lambda: client.keys("*:events"))
         client.flushall()
-        deadline = time.monotonic() + 60
-        while not client.keys("*:lease"):
-            assert time.monotonic() < deadline
-            time.sleep(0.0005)
+        wait_until(lambda: client.keys("*:lease"), pause=0.0005)
     yield
 
 

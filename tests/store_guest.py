@@ -3,12 +3,15 @@
 import errno
 import os
 import sys
+import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from guests import serve
 
 import longhold
+
+held = []
 
 
 def write(prefix, count):
@@ -18,15 +21,22 @@ def write(prefix, count):
             print(store.remember(f"{prefix}-{number}").text, file=acknowledged)
 
 
-def call_from_two_threads():
-    """The second one rejoins. Ray ends the process if two calls that are both held get one id."""
+def hold_calls():
+    store.count()
+    held.extend(store._connection._router.submit("software") for _ in range(1000))
+    return len([call.result(60) for call in held])
 
-    def call():
-        store.count()
-        return [store._connection._router.submit("software") for _ in range(500)]
 
+def rejoin_in_another_thread():
+    """Ray would end the process if this thread freed an old call meanwhile, or if two new ones got one id."""
+    old = held.copy()
+    held.clear()
     with ThreadPoolExecutor() as pool:
-        return len([each.result(60) for each in pool.submit(call).result() + call()])
+        rejoining = pool.submit(hold_calls)
+        while old and not rejoining.done():
+            old.pop()
+            time.sleep(0.0002)
+    return hold_calls()
 
 
 def fill_disk():

@@ -2,6 +2,7 @@
 
 import gc
 import json
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -58,11 +59,25 @@ def test_four_writers_and_a_kill_of_every_process(guest, own_runtime, tmp_path):
     assert survivor("store.verify().faults") == []
 
 
+def test_a_rebuild_that_is_killed_half_way_is_finished_by_the_next_open(guest, own_runtime, tmp_path):
+    client, folder = guest(), tmp_path / "store"
+    client("len(store.remember_many({'text': f'note {n}'} for n in range(12_000))), store.shutdown()")
+    while not 0 < len(list(folder.glob("partitions/*"))) < 40:  # until a kill lands in time
+        for part in ("log", "partitions"):
+            shutil.rmtree(folder / part, ignore_errors=True)
+        client = guest()
+        wait_until((folder / "partitions").exists, pause=0.001)
+        client.process.kill()
+        private_clusters.kill_all(own_runtime)
+    client = guest()
+    assert client("sum(map(len, store.read_events())), store.verify().faults") == [12_000, []]
+
+
 def test_a_service_with_threads_outlives_its_cluster(guest, own_runtime):
     client = guest(AS_A_SERVICE="1")
-    assert client("store.count()") == 0
+    assert client("hold_calls()") == 1000
     private_clusters.kill_all(own_runtime)
-    assert client("call_from_two_threads()") == 1000
+    assert client("rejoin_in_another_thread()") == 2000
 
 
 def test_a_change_to_a_frozen_memory_shows_at_once_to_another_process(guest):
