@@ -5,6 +5,7 @@ import json
 import shutil
 import subprocess
 import sys
+from contextlib import suppress
 from pathlib import Path
 
 import private_clusters
@@ -61,12 +62,19 @@ def test_four_writers_and_a_kill_of_every_process(guest, own_runtime, tmp_path):
 
 def test_a_rebuild_that_is_killed_half_way_is_finished_by_the_next_open(guest, own_runtime, tmp_path):
     client, folder = guest(), tmp_path / "store"
-    client("len(store.remember_many({'text': f'note {n}'} for n in range(12_000))), store.shutdown()")
+    records = "({'text': f'note {n}'} for n in range(12_000))"
+    assert client(f"len(store.remember_many({records})), store.shutdown()") == [12_000, None]
     while not 0 < len(list(folder.glob("partitions/*"))) < 40:  # until a kill lands in time
         for part in ("log", "partitions"):
             shutil.rmtree(folder / part, ignore_errors=True)
+        (folder / "holder").unlink()
         client = guest()
-        wait_until((folder / "partitions").exists, pause=0.001)
+        wait_until((folder / "holder").exists, pause=0.001)
+        cluster = private_clusters.processes(own_runtime)  # listing them takes too long to do it later
+        wait_until(lambda: any(folder.glob("partitions/*")), pause=0.001)
+        for process in reversed(cluster):
+            with suppress(psutil.NoSuchProcess):
+                process.suspend()
         client.process.kill()
         private_clusters.kill_all(own_runtime)
     client = guest()
