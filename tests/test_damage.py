@@ -2,7 +2,7 @@
 
 import shutil
 import stat
-from contextlib import closing
+from contextlib import closing, suppress
 
 import pytest
 import threads
@@ -207,5 +207,6 @@ def test_only_the_owner_can_read_the_files(filled):
     store, _ = filled
     for step in (store.sync, store.compact, store.shutdown):
         step()
-        paths = [store.path, *store.path.rglob("*")]
-        assert [path for path in paths if path.exists() and stat.S_IMODE(path.stat().st_mode) & 0o077] == []
+        for path in [store.path, *store.path.rglob("*")]:
+            with suppress(FileNotFoundError):
+                assert stat.S_IMODE(path.stat().st_mode) & 0o077 == 0, path

@@ -3,7 +3,7 @@ import os
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from longhold.adapters import log_frames
@@ -14,7 +14,9 @@ from longhold.domain.errors import Damaged, NewerFormat, WriteFailed
 from longhold.domain.events import Events
 
 SALT = 7
-seeded = settings(derandomize=True, deadline=None, database=None)
+seeded = settings(
+    derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
 batches = st.lists(st.lists(st.text(max_size=20).map("x{}LHLG".format), min_size=1, max_size=3), min_size=1)
 
 

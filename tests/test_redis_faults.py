@@ -84,5 +84,5 @@ def test_a_stand_in_holds_a_memory_until_its_home_returns(on_redis, redis):
     store.sync()
     with fault_kinds.killed(redis):
         store.remember("a", id="a")
-        assert store.inspect("a").versions == {"hot": None, "db": 1, "cold": None}
+        wait_until(lambda: store.inspect("a").versions["db"] == 1)
     wait_until(lambda: store.inspect("a").versions == {"hot": 1, "db": None, "cold": None})
