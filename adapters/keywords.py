@@ -33,6 +33,7 @@ _OPTIONAL = re.compile(
 _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ð": "d", "æ": "ae", "œ": "oe", "\u0131": "i"})
 _CLITIC = re.compile(r"(?:\b(?:ca|wo))?n['\u2019]t\b|(?<=\w)['\u2019](?:s|d|m|re|ve|ll)\b", re.IGNORECASE)
 _ASCII_WORD = re.compile(r"()(\b[A-Za-z](?:\+\+|#)(?!\w)|\w+)")
+_DOTTED_NUMBER = re.compile(r"(?<![0-9])[0-9]+(?:\.[0-9]+)+")
 _PART_BOUNDARY = re.compile(r"_+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=\d)(?=\D)|(?<=\D)(?=\d)")
 
 _stemmer = Stemmer.Stemmer("english", 0)
@@ -79,7 +80,7 @@ _chunk_terms = _ChunkTerms()
 
 
 def _words(chunk: str) -> Iterator[str]:
-    """Folded words: an identifier whole and in parts, an unspaced script by ones and twos."""
+    """Folded words: an identifier or a version whole and in parts, an unspaced script by ones and twos."""
     if chunk.isascii():
         if chunk.isalpha() and chunk[1:].islower():
             yield chunk.lower()
@@ -88,6 +89,7 @@ def _words(chunk: str) -> Iterator[str]:
     else:
         chunk = unicodedata.normalize("NFC", _OPTIONAL.sub("", unicodedata.normalize("NFKD", chunk)))
         pattern = _any_word()
+    yield from _DOTTED_NUMBER.findall(chunk)
     for unspaced, word in pattern.findall(_CLITIC.sub("", chunk)):
         if unspaced:
             characters = _character().findall(unspaced)

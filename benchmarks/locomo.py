@@ -22,7 +22,7 @@ class Turn(NamedTuple):
 
     id: str
     text: str
-    session: str
+    session: str | None
     created_at: datetime
 
 

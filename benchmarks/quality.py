@@ -1,6 +1,7 @@
 """How much of each question's evidence is found, beside plain searches and peers on the same model.
 
 make bench ARGS="quality.py path/to/locomo10.json"
+Without a file, it runs on the short facts of facts.py.
 """
 
 import argparse
@@ -10,6 +11,7 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
+import facts
 import locomo
 import numpy as np
 from engines import Chroma, K, LanceDB
@@ -73,8 +75,9 @@ OTHERS = {
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("locomo", type=Path)
-    conversations = locomo.load(parser.parse_args().locomo)
+    parser.add_argument("locomo", type=Path, nargs="?")
+    path = parser.parse_args().locomo
+    conversations = locomo.load(path) if path else facts.load()
     os.environ.setdefault("LANCEDB_LOG", "error")
     model = OnnxModel()
     with tempfile.TemporaryDirectory() as scratch:

@@ -56,6 +56,9 @@ _FORMS = [
 ]
 # Most questions name no time, and this tells so in one pass.
 _HINT = re.compile(rf"\d|day|night|ago|last|past|this|{'|'.join(_MONTHS)}")
+# "What should I cook today?" is about what is to come, and not about what was noted today.
+_AHEAD = re.compile(r"\b(?:should|shall|must|needs?|will|going to|tonight)\b")
+_BEHIND = re.compile(r"\b(?:did|was|were|had|said|told)\b")
 
 
 class Period(NamedTuple):
@@ -72,7 +75,8 @@ def periods(question: str, now: int) -> list[Period]:
     found: set[Period] = set()
     for mention in islice(_mentions(text), MAX_MENTIONS):
         found.update(Period(_time(start), _time(end)) for start, end in _spans(mention, today))
-    return sorted(found)
+    looks_ahead = _AHEAD.search(text) and not _BEHIND.search(text)
+    return sorted(period for period in found if period.end <= now or not looks_ahead)
 
 
 def _mentions(text: str) -> Iterator[dict[str, str]]:

@@ -7,19 +7,25 @@ from typing import NamedTuple
 import numpy as np
 
 from longhold.domain.ragged import Array
-from longhold.domain.traits import subject
+from longhold.domain.traits import MONTH_TERMS, subject
 
 POOL = 40  # rows that each kind of search brings, or k if that is more
 MEANING = 0.4  # the rest is keywords
 K1 = 1.0
 B = 0.3
 
-# A cosine counts half for each spread that it lies under the best. The spread is that of the pool, which
-# suits any model. Near equals stay near: it has a floor, which is higher when there are few rows.
+# A cosine counts half for each spread that it lies under the best. The spread is that of the nearest rows,
+# which suits any model. Near equals stay near: it has a floor, which is higher when there are few rows.
+NEAREST_SHARE = 0.2  # of the namespace, and a pool at most
 LEAST_SPREAD = 0.05
-LONE_SPREAD = 0.25
+LONE_SPREAD = 0.16
+
+# Among few memories every word is rare, so sharing one says little unless the meaning is near too.
+FEW_ROWS = 300
+DOUBT = 4.0
 
 _ASKS_WHEN = re.compile(r"^\W*when\b|\b(?:how long|(?:what|which) (?:year|month|day|date))\b", re.IGNORECASE)
+_YEAR = re.compile(rb"(?:19|20)\d\d")
 
 
 class Statistics(NamedTuple):
@@ -32,9 +38,11 @@ class Statistics(NamedTuple):
 
 class Question(NamedTuple):
     weights: Array  # of its terms: their inverse document frequency
+    rows: int
     mean_length: float
     subjects: Array  # its terms, as a memory's traits would hold them
     periods: Sequence[tuple[int, int]]
+    date_terms: Array  # which of its terms spell out a period: a year, and any month
     asks_when: bool
 
     @classmethod
@@ -44,9 +52,11 @@ class Question(NamedTuple):
         having = np.minimum(statistics.rows_with_term, statistics.rows)
         return cls(
             np.log((statistics.rows + 1) / (having + 0.5)),
+            statistics.rows,
             max(statistics.total_length, 1) / max(statistics.rows, 1),
             np.array([subject(term) for term in terms], np.uint32),
             periods,
+            _date_terms(terms),
             _ASKS_WHEN.search(text) is not None,
         )
 
@@ -83,9 +93,16 @@ def match(question: Question, rows: Rows) -> tuple[Array, Array]:
     best = terms.sum(axis=1).max() or 1.0
     if rows.cosine is None:
         return np.zeros(len(terms)), terms / best
+    top = np.sort(rows.cosine)[-min(max(int(NEAREST_SHARE * question.rows), 2), POOL) :]
+    spread = max(top[-1] - top[0], LEAST_SPREAD, LONE_SPREAD * (1 - question.rows / POOL))
+    nearness, every_term = np.exp2((rows.cosine - top[-1]) / spread), question.weights.sum()
+    if question.rows < FEW_ROWS and every_term:
+        lacking = (rows.frequencies == 0) @ question.weights / every_term
+        terms *= (nearness ** (DOUBT * (1 - question.rows / FEW_ROWS) * lacking))[:, None]
     # When even the best row has few of the question's words, they say less than the meaning does.
-    with_every_term = max(best, question.weights.sum() / (1 + K1))
-    top = np.sort(rows.cosine)[-POOL:]
-    spread = max(top[-1] - top[0], LEAST_SPREAD, LONE_SPREAD * (1 - len(top) / POOL))
-    meaning = MEANING * np.exp2((rows.cosine - top[-1]) / spread)
-    return meaning, terms * ((1 - MEANING) / (best * with_every_term) ** 0.5)
+    return MEANING * nearness, terms * ((1 - MEANING) / max(best, every_term / (1 + K1)))
+
+
+def _date_terms(terms: Sequence[bytes]) -> Array:
+    years = np.array([_YEAR.fullmatch(term) is not None for term in terms], bool)
+    return years | [term in MONTH_TERMS for term in terms] if years.any() else years

@@ -27,7 +27,7 @@ LATER = 0.5  # what a later turn counts, beside an earlier one
 OTHER_SUBJECT = 0.2
 SMALL_TALK = 0.5  # at most: a turn loses less as it nears twice the mean length
 TIMELESS = 0.2  # a turn that tells no time, when the question asks for one
-OTHER_PERIOD = 0.5
+OTHER_PERIOD = 0.6  # at most: less as the period's own best row is a poor match
 
 DATE_SLACK = 7 * DAY  # things are told after they happen, so these days count half
 
@@ -46,7 +46,8 @@ def seeds(question: Question, pool: Rows) -> Array:
     if not len(places):
         return places
     meaning, terms = match(question, pool)
-    scores = (meaning + terms.sum(axis=1)) * _timeliness(question, pool.created_at)
+    own = meaning + terms.sum(axis=1)
+    scores = own * _timeliness(question, pool, own)
     return places[np.lexsort((-pool.number[places], -scores[places]))[:SEEDS]]
 
 
@@ -66,7 +67,7 @@ def rank(question: Question, pool: Rows, seeded: Array, around: Rows | None = No
     own = meaning + keywords
     in_context = _in_context(rows, follows, terms, own) if len(seeded) else own
     fitted = in_context * _fit(question, rows)
-    scores = fitted * _timeliness(question, rows.created_at)
+    scores = fitted * _timeliness(question, rows, own)
 
     order = np.lexsort((-rows.number, -scores))
     parts = {
@@ -130,14 +131,18 @@ def _fit(question: Question, rows: Rows) -> Array:
     return np.where(rows.frequencies.all(axis=1), 1, kept)
 
 
-def _timeliness(question: Question, created_at: Array) -> Array | float:
+def _timeliness(question: Question, rows: Rows, own: Array) -> Array | float:
     """The share of its score that a row keeps for when it was made. The timeliest keep all."""
     if not question.periods:
         return 1.0
     starts, ends = np.array(question.periods).T
-    times = created_at[:, None]
-    missed = np.where(times < starts, 1, 0.5 * (times >= ends) + 0.5 * (times >= ends + DATE_SLACK)).min(
-        axis=1
-    )
-    kept: Array = 1 - OTHER_PERIOD * (missed - missed.min())
+    times = rows.created_at[:, None]
+    late = 0.5 * (times >= ends) + 0.5 * (times >= ends + DATE_SLACK)
+    missed = np.where(times < starts, 1, late).min(axis=1)
+    if question.date_terms.any():
+        missed[rows.frequencies[:, question.date_terms].all(axis=1)] = 0  # its text names the period
+    missed -= missed.min()
+    # "What must I take today?" is not about today's notes, if none of them comes near.
+    timely = (own[missed < 1].max() / (own.max() or 1)) ** 2
+    kept: Array = 1 - OTHER_PERIOD * timely * missed
     return kept

@@ -8,11 +8,11 @@ TELLS_TIME = 2
 SUBJECT = 0xFFFFFFFC  # a hash of its first term: the speaker in a transcript, the subject of a fact
 
 # As stemmed.
-TIME_TERMS = frozenset(
+MONTH_TERMS = frozenset(b"januari februari march april june juli august septemb octob novemb decemb".split())
+TIME_TERMS = MONTH_TERMS | frozenset(
     b"""
     yesterday today tonight tomorrow ago last next recent week weekend month year
     monday tuesday wednesday thursday friday saturday sunday
-    januari februari march april june juli august septemb octob novemb decemb
     """.split()
 )
 

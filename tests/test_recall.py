@@ -128,3 +128,26 @@ def test_a_reranker_orders_the_top_candidates(store):
     )
     with pytest.raises(longhold.LongholdError, match="reranker"):
         store.recall("cat", rerank=lambda query, candidates: [1])
+
+
+def test_among_few_facts_one_shared_word_does_not_beat_the_meaning(embedded):
+    remember(embedded, "User is allergic to peanuts", "The food truck festival was cancelled")
+    assert "peanuts" in embedded.recall("food allergies")[0].memory.text
+
+
+@pytest.mark.parametrize("query", ["what medication do I need today", "my medication for today"])
+def test_saying_today_does_not_bury_an_old_fact_under_unrelated_notes(embedded, query):
+    remember(embedded, "User takes 10mg lisinopril every morning", created_at="2025-01-01")
+    remember(embedded, "Watered the plants", "Called the bank", "Printer is out of toner", "Booked a haircut")
+    assert "lisinopril" in embedded.recall(query)[0].memory.text
+
+
+def test_a_text_that_names_the_period_counts_as_from_it(store):
+    store.remember("The board approved the 2026 budget", id="named", created_at="2025-11-01")
+    store.remember("The budget for 2027 is a draft", created_at="2026-11-01")
+    assert store.recall("what is the budget in 2026")[0].memory.id == "named"
+
+
+def test_versions_with_the_same_digits_differ(store):
+    remember(store, "Pinned urllib to 2.1", "Pinned urllib to 1.2")
+    assert [store.recall(f"urllib {v}")[0].memory.text[-3:] for v in ("2.1", "1.2")] == ["2.1", "1.2"]

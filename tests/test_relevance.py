@@ -75,7 +75,7 @@ def test_meaning_orders_rows_that_share_no_word_and_near_equals_stay_near():
 
 
 def test_a_model_with_compressed_cosines_ranks_alike():
-    cosines = np.linspace(0.1, 0.7, 50)
+    cosines = np.linspace(-0.5, 0.7, 50)
     texts = ["tea", "milk"] * 25
     wide, narrow = scores("tea", texts, cosines=cosines), scores("tea", texts, cosines=0.7 + cosines / 4)
     assert narrow == pytest.approx(wide, abs=1e-5)
