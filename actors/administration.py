@@ -10,7 +10,7 @@ from longhold.actors.array import refuse_if_behind
 from longhold.actors.engine import Engine
 from longhold.actors.hello import Credentials
 from longhold.actors.opening import PROBE_SECONDS
-from longhold.actors.reconciler import absorb
+from longhold.actors.reconciler import absorb, batches_of
 from longhold.actors.upkeep import GRACE_SECONDS, Upkeep
 from longhold.domain.chores import ABSENT, Report
 from longhold.domain.commands import new_command_id
@@ -110,9 +110,9 @@ class Administration:
         report: Report = ask("probe")
         if not (stored := report.manifest):
             return
-        if (theirs := stored.settings.get("embedder")) != settings.embedder:
+        if (model := stored.settings.get("embedder")) != settings.embedder:
             raise InvalidInput(
-                f"its memories were embedded with {theirs!r}, and ours with {settings.embedder!r}"
+                f"its memories were embedded with {model!r}, and ours with {settings.embedder!r}"
             )
         if stored.store_id != settings.store_id or not self._journal.ledger.passed_through(stored.position):
 
@@ -121,6 +121,15 @@ class Administration:
                 events: Events = ask("query", report.session, first, last)
                 return events
 
+            is_stranger, theirs = (
+                stored.store_id != settings.store_id,
+                batches_of(query, stored.position.number),
+            )
+            if is_stranger and (clashes := self._journal.ledger.clashes_with(theirs)):
+                raise InvalidInput(
+                    f"it holds an unrelated store, and {clashes:,} ids are forgotten in one and used in the "
+                    "other: restore that store, and import an export of it"
+                )
             write = self._engine.writer.write
             absorb(query, stored.position.number, lambda merge: write(new_command_id(), merge, False))
             ask("clear")

@@ -35,14 +35,15 @@ class Engine:
         self.crew, self.folder, self.hold, self.show = crew, folder, hold, show
         staging.finish_switch(folder)
         saved = opening.find_settings(folder, hello)
-        self.settings = settings = saved.changed(hello.asked) if saved else opening.new_settings(hello)
+        asked = saved.completed(hello.asked) if saved else {}
+        self.settings = settings = saved.changed(asked) if saved else opening.new_settings(hello)
         followers = Followers(crew, folder, settings.store_id, hello.credentials)
         followers.urls |= settings.backends
         probes = opening.probe_all(followers)
         if not saved:
             opening.create(folder, settings, probes)
         self.journal, self.repairs = opening.recover(folder, settings, followers, probes, show)
-        if saved and saved.differences(hello.asked):
+        if saved and saved.differences(asked):
             settings_file.write_settings(folder, settings)
         self.array = StorageArray(self.journal, followers, settings)
         for name, outcome in probes.items():
@@ -114,9 +115,6 @@ class Engine:
         """
         self.writer.refusal = self.writer.refusal or Gone("the store's files need repair")
         raise self.writer.refusal
-
-    def current_settings(self) -> Settings:
-        return self.settings
 
     def save(self, settings: Settings) -> None:
         """No write may be under way."""

@@ -1,7 +1,7 @@
 """The reconciler actor: a thread for each backend does the chores that the router's plan gives it."""
 
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
@@ -73,6 +73,11 @@ class Reconciler:
 
 def absorb(query: Callable[[int, int], Events], last: int, write: Callable[[Merge], Any]) -> None:
     """Merges another history into the store's. Doing it twice changes nothing."""
+    for events in batches_of(query, last):
+        write(Merge(events))
+
+
+def batches_of(query: Callable[[int, int], Events], last: int) -> Iterator[Events]:
     for first in range(1, last + 1, _ABSORB_EVENTS):
         if len(events := query(first, min(first + _ABSORB_EVENTS - 1, last))):
-            write(Merge(events))
+            yield events

@@ -133,8 +133,8 @@ class Router:
             self._stop(gracefully=False)
         self._check_not_stopping()
         hello.check_store(engine.settings, self._folder)
-        if different := engine.settings.differences(hello.asked):
-            engine.settings.changed(hello.asked)  # an impossible change is no reason to stop
+        if different := engine.settings.differences(asked := engine.settings.completed(hello.asked)):
+            engine.settings.changed(asked)  # an impossible change is no reason to stop
             if not alone:
                 raise InvalidInput(
                     f"the store in {self._folder} is open with {different[0]} = "

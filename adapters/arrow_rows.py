@@ -6,9 +6,11 @@ from typing import Any
 
 def rows_of(table: Any) -> list[dict[str, Any]]:
     """Metadata may be a struct, a map, or JSON text. Vectors come as numpy arrays."""
-    names = table.schema.names
+    # pandas adds a column for the index of a filtered frame.
+    kept = [(at, name) for at, name in enumerate(table.schema.names) if not name.startswith("__index_level_")]
+    names = [name for _, name in kept]
     readers = {"vector": _vectors, "vectors": _vectors, "metadata": _metadata}
-    columns = [readers.get(name, _plain)(column) for name, column in zip(names, table.columns, strict=True)]
+    columns = [readers.get(name, _plain)(table.column(at)) for at, name in kept]
     return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
 
 

@@ -13,7 +13,6 @@ from longhold.adapters.arrow_rows import rows_of
 from longhold.adapters.json_values import json_values
 from longhold.domain import checks
 from longhold.domain.errors import InvalidInput
-from longhold.domain.records import RowReader
 
 File = str | os.PathLike[str] | BinaryIO
 Row = tuple[str, Any]  # its place, such as "notes.csv, line 3", and its columns
@@ -31,18 +30,6 @@ class Dialect:
     format: str | None = None  # by default its extension says; a stream is JSON
     encoding: str = "utf-8-sig"
     delimiter: str | None = None  # of CSV; by default the header's
-
-
-def read_records(
-    file: File, dialect: Dialect | None = None, reader: RowReader | None = None
-) -> Iterator[Row]:
-    """Each row's place, and the row as a record for `remember_many`."""
-    reader = reader or RowReader()
-    for place, row in read_rows(file, dialect or Dialect()):
-        try:
-            yield place, reader.record(row)
-        except InvalidInput as error:
-            raise InvalidInput(f"{place}: {error}") from None
 
 
 def read_rows(file: File, dialect: Dialect) -> Iterator[Row]:

@@ -118,7 +118,8 @@ def _records(records: Any) -> Iterable[Any]:
         )
     if arrow and isinstance(records, arrow.RecordBatchReader):
         return (row for batch in records for row in _records(batch))
-    if isinstance(records, str | bytes | Mapping) or not isinstance(records, Iterable):
+    is_frame = hasattr(records, "columns")
+    if is_frame or isinstance(records, str | bytes | Mapping) or not isinstance(records, Iterable):
         raise InvalidInput(
             f"records must be dicts in a list, or an Arrow table, not {type(records).__name__}"
         )

@@ -13,7 +13,7 @@ from longhold.actors.reader import Reader
 from longhold.adapters.backends.registry import check_url
 from longhold.adapters.record_files import Dialect, File
 from longhold.domain import checks, times
-from longhold.domain.commands import Forget, Merge, Reinforce, Remember, Update
+from longhold.domain.commands import Forget, Reinforce, Remember, Update
 from longhold.domain.drafts import check_fields, new_draft, to_events
 from longhold.domain.errors import InvalidInput, NotFound
 from longhold.domain.events import Events
@@ -69,8 +69,7 @@ class Store:
         _key(namespace, id)
         if if_version is not None:
             if_version = checks.check_integer(if_version, "if_version", 1)
-        clearable = ("session", "expires_at")
-        patch = check_fields({name: v for name, v in fields.items() if v is not None or name in clearable})
+        patch = check_fields(fields, clearable=("session", "expires_at"))
         self._add_vector(patch)
         return to_memories(self._connection.write(Update(namespace, id, patch, if_version)))[0]
 
@@ -85,9 +84,15 @@ class Store:
 
     def forget_all(self, *, namespace: Namespaces, where: Where = None) -> int:
         """Forgets every memory of a namespace that matches, and returns how many."""
-        keys = np.concatenate(self._gather(scope_of(namespace, where)._replace(hidden_too=True), "keys"))
-        batches = (keys[at : at + BATCH_EVENTS].tolist() for at in range(0, len(keys), BATCH_EVENTS))
-        return sum(self._connection.write(Forget(batch), with_events=False) for batch in batches)
+        scope, total = scope_of(namespace, where)._replace(hidden_too=True), 0
+        while True:
+            keys, numbers = map(np.concatenate, zip(*self._gather(scope, "keys"), strict=True))
+            parts = (slice(at, at + BATCH_EVENTS) for at in range(0, len(keys), BATCH_EVENTS))
+            commands = (Forget(keys[part].tolist(), numbers[part].tolist()) for part in parts)
+            forgotten: int = sum(self._connection.write(each, with_events=False) for each in commands)
+            total += forgotten
+            if forgotten == len(keys):  # else some were changed meanwhile, and may no longer match
+                return total
 
     def recall(
         self,
@@ -270,10 +275,6 @@ class Store:
     def read_events(self) -> Iterator[Events]:
         """Every version of every memory that is not forgotten, in the order of the log. For export."""
         return self._pages(np.arange(1, self._connection.ask("size") + 1))
-
-    def merge_events(self, events: Events) -> int:
-        """Takes in versions that were recorded elsewhere, and returns how many were news. For import."""
-        return int(self._connection.write(Merge(events), with_events=False))
 
     def __enter__(self) -> Self:
         return self

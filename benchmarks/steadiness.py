@@ -73,7 +73,7 @@ def writes(folder):
 
 def rolls(folder):
     """Single writes and recalls across the roll of a partition of the default size."""
-    data = corpus.load(2**18 - 500)
+    data = corpus.load(2**19 - 500)
     store = loaded(folder, vector_table(data.texts, data.vectors))
     recall_seconds(store, data.query_vectors)
     pairs = [
@@ -148,12 +148,12 @@ def graphs(folder):
     yield "a million, by the scan", figures()
     store.recall_many(vectors=np.tile(used, (10, 1)))
     began = time.monotonic()
-    while len(list(folder.glob("partitions/*/graph-*.hnsw"))) < 3:
+    while not any(folder.glob("partitions/*/graph-*.hnsw")):
         time.sleep(1)
-    yield "building three graphs", f"{time.monotonic() - began:.0f} s"
-    time.sleep(10)  # they are calibrated after they are saved
+    yield "building the frozen partition's graph", f"{time.monotonic() - began:.0f} s"
+    time.sleep(10)  # it is calibrated after it is saved
     store.recall_many(vectors=used)
-    yield "a million, with graphs", figures()
+    yield "a million, with that graph", figures()
     store.shutdown()
 
 

@@ -55,6 +55,7 @@ def check_integer(value: object, name: str, low: int, high: int = sys.maxsize) -
 
 
 def check_number(value: Any, name: str, low: float, high: float) -> float:
+    value = float(value) if isinstance(value, np.floating) else value  # the bounds may not fit its type
     is_number = isinstance(value, float | Real) and not isinstance(value, bool)
     if not (is_number and low <= value <= high):
         raise InvalidInput(f"{name} must be a number from {low:g} to {high:g}, not {value!r:.80}")

@@ -26,6 +26,7 @@ class Reinforce(NamedTuple):
 
 class Forget(NamedTuple):
     keys: list[bytes]
+    only_if: list[int] | None = None  # for each, the event that must still be its current one
 
 
 class Merge(NamedTuple):

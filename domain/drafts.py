@@ -1,7 +1,7 @@
 """From the fields that a caller gives to events that only lack their place in history."""
 
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Container, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -47,13 +47,14 @@ _DEFAULTS: Draft = {
 _HEAD_FIELDS = ("tier", "kind", "importance", "created_at", "expires_at", "reinforcements", "reinforced_at")
 
 
-def check_fields(fields: Mapping[str, Any]) -> Draft:
+def check_fields(fields: Mapping[str, Any], clearable: Container[str] = ()) -> Draft:
+    """A field that is None is left out, unless it is `clearable`."""
     if not fields.keys() <= _CHECKS.keys():
         unknown = next(name for name in fields if name not in _CHECKS)
         raise InvalidInput(
             f"unknown field {unknown!r:.80}: the fields are {', '.join(FIELDS)}, and your own go in metadata"
         )
-    checked = {name: _CHECKS[name](value) for name, value in fields.items()}
+    checked = {name: _CHECKS[name](v) for name, v in fields.items() if v is not None or name in clearable}
     if "text" in checked and "vector" not in checked and not checked["text"].strip():
         raise InvalidInput("text must not be blank")
     return checked
@@ -63,7 +64,7 @@ def new_draft(record: object, namespace: str, now: int) -> Draft:
     """A field that is None takes its default."""
     if not isinstance(record, dict | Mapping):
         raise InvalidInput(f"a record must be a dict of fields, not {type(record).__name__}")
-    given = check_fields({name: value for name, value in record.items() if value is not None})
+    given = check_fields(record)
     if "text" not in given:
         raise InvalidInput("text is missing")
     if "id" not in given:

@@ -35,7 +35,7 @@ def version_draft(row: Any, now: int) -> Draft:
     check_format("the export", checks.check_integer(row[MARK], MARK, 1), FORMAT)
     if unknown := row.keys() - _COLUMNS:
         raise InvalidInput(f"an exported row has no column {min(unknown)!r:.80}: your own go in metadata")
-    draft = check_fields({name: row.get(name) for name in _FIELDS if name != "text"})
+    draft = check_fields({name: row.get(name) for name in _FIELDS if name != "text"}, clearable=_FIELDS)
     draft["text"] = checks.check_string(row["text"], "text", checks.MAX_TEXT_BYTES)
     draft["vector"] = _vectors(row.get("vectors"))
     by = row.get("superseded_by")

@@ -1,6 +1,6 @@
 """The router's index of history: which versions each memory has, and which of them is current."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -101,6 +101,18 @@ class Ledger:
         events = self.events
         forked = (events["parent"] != events["recorded_at"][events["previous"]]) & (events["previous"] > 0)
         return np.flatnonzero(forked & self.remembered(slice(None)))
+
+    def clashes_with(self, other: Iterable[Events]) -> int:
+        """How many memories a forget would take from the other side, if no version is in both histories."""
+        theirs: dict[bytes, bool] = {}
+        for events in other:
+            columns = (events.head[name].tolist() for name in ("key", "recorded_at", "life", "forgotten"))
+            for key, recorded_at, life, forgotten in zip(*columns, strict=True):
+                if (ours := self.standing(key)).number:
+                    if recorded_at in self.events["recorded_at"][list(self.chain(ours.latest))]:
+                        return 0
+                    theirs[key] = (life, forgotten) != (ours.life, ours.forgotten)
+        return sum(theirs.values())
 
     def caused_by(self, command: int, retried: bool) -> Array:
         """A first try looks back a little, too: its own retry may have overtaken it."""

@@ -26,7 +26,7 @@ class Settings:
     dimensions: int | None = None  # set by the first vector
     backends: dict[str, str] = field(default_factory=DEFAULT_BACKENDS.copy)
     routing: list[dict[str, Any]] = field(default_factory=lambda: check_routing(DEFAULT_RULES))
-    partition_capacity: int = 1 << 18
+    partition_capacity: int = 1 << 19
     max_open_partitions: int = 8
     half_life_hours: dict[str, float] = field(default_factory=HALF_LIFE_HOURS.copy)
     strength_weight: float = 0.05
@@ -43,6 +43,18 @@ class Settings:
 
     def make_fading(self) -> Fading:
         return Fading.of(self.half_life_hours, self.strength_weight)
+
+    def completed(self, asked: Mapping[str, Any]) -> dict[str, Any]:
+        """What an `open` asks for. It keeps the backends that it leaves out: only `detach` drops one."""
+        named = asked.get("backends")
+        if named is None:
+            return dict(asked)
+        rest = {
+            name: url
+            for name, url in self.backends.items()
+            if name not in named and url not in named.values()
+        }
+        return {**asked, "backends": _check_backends(named | rest)}
 
     def differences(self, asked: Mapping[str, Any]) -> list[str]:
         def value(given: Any) -> Any:

@@ -68,7 +68,9 @@ class Transaction:
                 draft = self._current(namespace, id)
                 draft.update(reinforcements=draft["reinforcements"] + 1, reinforced_at=self._now)
                 return to_events([draft])
-            case Forget(keys):
+            case Forget(keys, only_if):
+                if only_if is not None:
+                    keys = [k for k, at in zip(keys, only_if, strict=True) if self._standing(k).number == at]
                 existing = [key for key in dict.fromkeys(keys) if self._standing(key).exists]
                 head = np.zeros(len(existing), HEAD)
                 head["key"] = existing

@@ -11,7 +11,7 @@ from longhold import aio
 
 def test_every_call_of_a_store_can_be_awaited():
     public = {name for name in vars(longhold.Store) if not name.startswith("_")}
-    assert public - set(vars(aio.AsyncStore)) == {"read_events", "merge_events"}
+    assert public - set(vars(aio.AsyncStore)) == {"read_events"}
 
 
 def test_calls_run_side_by_side_and_errors_arrive(in_threads, tmp_path):

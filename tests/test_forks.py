@@ -131,3 +131,15 @@ def test_edits_to_different_memories_merge_without_conflict(forks):
     before = contents(store)
     store.attach("again", f"parquet:{fork.path}/cold")
     assert contents(store) == before
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_forget_in_an_unrelated_store_takes_no_memory_with_the_same_id(open_store, order):
+    stores = open_store(), open_store("stranger")
+    for store in stores:
+        store.remember("mine", id="1")
+    forgets, keeps = stores[::order]
+    forgets.forget("1")
+    with pytest.raises(ValueError, match="unrelated"):
+        attach(*stores)
+    assert open_store(keeps.path.name).get("1").text == "mine"

@@ -10,7 +10,7 @@ import pytest
 
 from longhold import InvalidInput
 from longhold.adapters import json_values
-from longhold.adapters.record_files import Dialect, read_records
+from longhold.adapters.record_files import Dialect, read_rows
 from longhold.domain.records import RowReader
 
 CSV = """id,text,importance,tags,tier,created_at,zip
@@ -25,7 +25,14 @@ LINES = "".join(json.dumps(record, ensure_ascii=False) + "\n" for record in RECO
 
 def read(content, format, reader=None, **dialect):
     data = content if isinstance(content, bytes) else content.encode()
-    return [record for _, record in read_records(io.BytesIO(data), Dialect(format, **dialect), reader)]
+    reader, rows = reader or RowReader(), read_rows(io.BytesIO(data), Dialect(format, **dialect))
+    records = []
+    for place, row in rows:
+        try:
+            records.append(reader.record(row))
+        except InvalidInput as error:
+            raise InvalidInput(f"{place}: {error}") from None
+    return records
 
 
 def with_delimiter(delimiter):

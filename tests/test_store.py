@@ -4,6 +4,7 @@ import threading
 from datetime import UTC, datetime, timedelta, timezone
 
 import numpy as np
+import pandas
 import pyarrow as pa
 import pytest
 import threads
@@ -312,3 +313,42 @@ def test_unload_closes_what_no_other_namespace_uses(open_store):
     store.unload("a")
     assert [each.open for each in store.status().partitions] == [False, True, True, True]
     assert store.count(namespace="a") == 3
+
+
+def test_forget_all_spares_a_memory_that_stops_matching_meanwhile(store, monkeypatch):
+    store.remember_many({"id": id, "text": id, "tier": "active_context"} for id in ("left", "edited", "idle"))
+    gather = store._gather
+
+    def gather_and_be_overtaken(*question):
+        found = gather(*question)
+        monkeypatch.setattr(store, "_gather", gather)
+        store.update("left", tier="identity_core")
+        store.update("edited", text="still active")
+        return found
+
+    monkeypatch.setattr(store, "_gather", gather_and_be_overtaken)
+    assert store.forget_all(namespace="default", where={"tier": "active_context"}) == 2
+    assert [memory.id for memory in store.browse()] == ["left"]
+
+
+@pytest.mark.parametrize("stopped", [False, True])
+def test_opening_again_keeps_a_backend_that_was_attached(open_store, stopped):
+    store = open_store(backends={"db": "sqlite:memories.db"})
+    store.attach("spare", "parquet:spare")
+    if stopped:
+        threads.put_away(store)
+    assert list(open_store(backends={"db": "sqlite:memories.db"}).status().backends) == ["db", "spare"]
+
+
+def test_a_mistyped_field_is_refused_even_if_it_is_none(store):
+    store.remember("tea", id="a")
+    with pytest.raises(ValueError, match="sesion"):
+        store.update("a", sesion=None)
+
+
+def test_a_filtered_data_frame_goes_in_as_a_table(store):
+    frame = pandas.DataFrame({"text": ["a", "b", "c", "d"]}).iloc[[0, 1, 3]]
+    with pytest.raises(ValueError, match="Arrow table, not DataFrame"):
+        store.remember_many(frame)
+    store.remember_many(pa.Table.from_pandas(frame))
+    assert [memory.text for memory in store.browse()] == ["a", "b", "d"]

@@ -42,10 +42,11 @@ class Search:
             rows, times = rows[kept], times[kept]
         return np.array([times, rows + self._partition.first])
 
-    def keys(self) -> Array:
+    def keys(self) -> tuple[Array, Array]:
+        """Each row's key, and its event's number."""
         keys = [batch.head["key"] for batch in self._contents.batches_from(0)]
-        selected: Array = np.concatenate([np.zeros(0, "V16"), *keys]).take(to_rows(self._selection.rows))
-        return selected
+        rows = to_rows(self._selection.rows)
+        return np.concatenate([np.zeros(0, "V16"), *keys]).take(rows), rows + self._partition.first
 
     def namespaces(self) -> list[str]:
         rows = to_rows(self._selection.rows)
