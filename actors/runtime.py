@@ -1,12 +1,16 @@
 """What the store needs from whatever runs its actors. An actor is an object of a plain class."""
 
+import copyreg
 import importlib
+import io
 import os
 import pickle
 import traceback
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
+
+import numpy as np
 
 from longhold.domain.errors import LongholdError
 
@@ -85,8 +89,20 @@ class Shell:
         return os.getpid() if method == "pid" else getattr(self._object, method)(*arguments)
 
 
+def _reduce_array(array: Any) -> Any:
+    """Numpy's own way takes several times as long, which shows in a small call."""
+    if array.dtype.kind not in "biuf" or not array.size:
+        return array.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
+    return np.ndarray, (array.shape, array.dtype.str, bytearray(np.ascontiguousarray(array).data))
+
+
+class _Packer(pickle.Pickler):
+    dispatch_table = copyreg.dispatch_table | {np.ndarray: _reduce_array}
+
+
 def pack(*values: Any) -> bytes:
-    return pickle.dumps(values, pickle.HIGHEST_PROTOCOL)
+    _Packer(packed := io.BytesIO(), pickle.HIGHEST_PROTOCOL).dump(values)
+    return packed.getvalue()
 
 
 def unpack_answer(answer: bytes) -> Any:

@@ -56,7 +56,7 @@ class Question(NamedTuple):
             max(statistics.total_length, 1) / max(statistics.rows, 1),
             np.array([subject(term) for term in terms], np.uint32),
             periods,
-            _date_terms(terms),
+            _date_terms(terms if periods else ()),
             _ASKS_WHEN.search(text) is not None,
         )
 

@@ -1,17 +1,18 @@
 """Vectors as one bit a dimension: the signs of each one's offset from a centre, turned at random.
 
 The turn makes the error of an estimated cosine the same for any data, which lets the scan bound it.
-Codes lie in blocks of 64 rows, word by word, so that one instruction works on several rows.
+Codes lie in blocks of 64 rows, word by word, so that one instruction works on several rows. They also lie
+row by row, so that a filter that selects few rows reads little memory.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 from numba import types
 
 from longhold.adapters.partition.bitmaps import words_for
-from longhold.adapters.partition.native import ONE, kernel, reads
+from longhold.adapters.partition.native import ONE, helper, kernel, reads
 from longhold.domain.columns import with_room
 from longhold.domain.events import Events
 from longhold.domain.ragged import Array
@@ -19,29 +20,40 @@ from longhold.domain.ragged import Array
 NO_VECTOR = np.float32(-1e9)
 _TURNS = 3
 _MIN_BITS = 128
+_PARTS = ("bits", "terms", "lines")
+_ARRAYS = types.uint64[:, :, ::1], types.float32[:, :, ::1], types.uint64[:, :, ::1]
 
 
 class CodeList:
-    def __init__(self, bits: Array, terms: Array, size: int) -> None:
+    def __init__(self, bits: Array, terms: Array, lines: Array, size: int) -> None:
         self.bits = bits  # [block, word, row in the block]
         self.terms = terms  # [block, (distance from the centre, offset . centre), row in the block]
+        self.lines = lines  # [block, row in the block, its words and then one with its terms]
         self.size = size
 
     @classmethod
+    def of(cls, flat: Sequence[Array], words: int, size: int) -> "CodeList":
+        bits, terms, lines = flat
+        return cls(bits.reshape(-1, words, 64), terms.reshape(-1, 2, 64), lines.reshape(-1, 64, words + 1), size)
+
+    @classmethod
     def empty(cls, words: int) -> "CodeList":
-        return cls(np.zeros((0, words, 64), np.uint64), np.zeros((0, 2, 64), np.float32), 0)
+        return cls.of([np.zeros(0, type) for type in (np.uint64, np.float32, np.uint64)], words, 0)
+
+    @property
+    def arrays(self) -> tuple[Array, Array, Array]:
+        return self.bits, self.terms, self.lines
 
     def append(self, vectors: Array, which: Array, centre: Array, signs: Array) -> None:
         """`which` picks a vector for each new code, or is -1 for none."""
         blocks = words_for(self.size + len(which))
-        self.bits, self.terms = with_room(self.bits, blocks), with_room(self.terms, blocks)
-        _encode(vectors, which, centre, signs, self.bits, self.terms, self.size)
+        self.bits, self.terms, self.lines = (with_room(array, blocks) for array in self.arrays)
+        _encode(vectors, which, centre, signs, *self.arrays, self.size)
         self.size += len(which)
 
     def erase(self, places: Array) -> None:
-        self.bits, self.terms = self.bits.copy(), self.terms.copy()
-        self.bits[places >> 6, :, places & 63] = 0
-        self.terms[places >> 6, :, places & 63] = 0, NO_VECTOR
+        self.bits, self.terms, self.lines = (array.copy() for array in self.arrays)
+        _erase(places, *self.arrays)
 
 
 class Codes:
@@ -64,11 +76,7 @@ class Codes:
     def from_arrays(cls, arrays: Mapping[str, Array], rows: int) -> "Codes":
         signs, owners = arrays["signs"].reshape(_TURNS, -1), arrays["owners"]
         first, further = (
-            CodeList(
-                arrays[f"{name}_bits"].reshape(-1, signs.shape[1] // 64, 64),
-                arrays[f"{name}_terms"].reshape(-1, 2, 64),
-                size,
-            )
+            CodeList.of([arrays[f"{name}_{part}"] for part in _PARTS], signs.shape[1] // 64, size)
             for name, size in (("first", rows), ("further", len(owners)))
         )
         return cls(arrays["centre"], signs, first, further, owners)
@@ -76,8 +84,8 @@ class Codes:
     def to_arrays(self) -> dict[str, Array]:
         arrays = {"centre": self.centre, "signs": self.signs, "owners": self.owners}
         for name, codes in (("first", self.first), ("further", self.further)):
-            arrays[f"{name}_bits"] = codes.bits[: words_for(codes.size)]
-            arrays[f"{name}_terms"] = codes.terms[: words_for(codes.size)]
+            for part, array in zip(_PARTS, codes.arrays, strict=True):
+                arrays[f"{name}_{part}"] = array[: words_for(codes.size)]
         return arrays
 
     @property
@@ -85,8 +93,7 @@ class Codes:
         return self._owners[: self.further.size]
 
     def for_scan(self) -> tuple[Any, ...]:
-        first, further = self.first, self.further
-        return (first.bits, first.terms), (further.bits, further.terms), self.owners, self.centre, self.signs
+        return self.first.arrays, self.further.arrays, self.owners, self.centre, self.signs
 
     def append(self, events: Events) -> None:
         vectors, passages = vectors_of(events, len(self.centre)), events.head["passages"]
@@ -157,22 +164,42 @@ def turn(vector: Array, centre: Array, signs: Array, turned: Array) -> Any:
     return np.sqrt(distance), along
 
 
+@helper
+def _put(arrays: Any, place: int, turned: Array, distance: float, along: float) -> None:
+    (bits, terms, lines), block, lane = arrays, place >> 6, place & 63
+    terms[block, 0, lane], terms[block, 1, lane] = distance, along
+    line = lines[block, lane]
+    for word in range(bits.shape[1]):
+        code = np.uint64(0)
+        for bit in range(64):
+            code |= (ONE if turned[64 * word + bit] > 0 else np.uint64(0)) << np.uint64(bit)
+        bits[block, word, lane] = line[word] = code
+    low, high = np.float32(distance).view(np.uint32), np.float32(along).view(np.uint32)
+    line[-1] = np.uint64(low) | np.uint64(high) << np.uint64(32)
+
+
+@helper
+def terms_of(word: Any) -> Any:
+    """From the last word of a line."""
+    return np.uint32(word).view(np.float32), np.uint32(word >> np.uint64(32)).view(np.float32)
+
+
 @kernel(
-    reads(types.float32, 2), reads(types.int64), reads(types.float32), reads(types.float32, 2),
-    types.uint64[:, :, ::1], types.float32[:, :, ::1], types.int64,
+    reads(types.float32, 2), reads(types.int64), reads(types.float32), reads(types.float32, 2), *_ARRAYS,
+    types.int64,
 )  # fmt: skip
 def _encode(
-    vectors: Array, which: Array, centre: Array, signs: Array, bits: Array, terms: Array, start: int
-) -> None:
-    turned = np.empty(signs.shape[1], np.float32)
+    vectors: Array, which: Array, centre: Array, signs: Array, bits: Array, terms: Array, lines: Array,
+    start: int,
+) -> None:  # fmt: skip
+    turned, blank = np.empty(signs.shape[1], np.float32), np.zeros(signs.shape[1], np.float32)
     for at, vector in enumerate(which):
-        block, lane = divmod(start + at, 64)
-        if vector < 0:
-            terms[block, 1, lane] = NO_VECTOR
-            continue
-        terms[block, 0, lane], terms[block, 1, lane] = turn(vectors[vector], centre, signs, turned)
-        for word in range(bits.shape[1]):
-            code = np.uint64(0)
-            for bit in range(64):
-                code |= (ONE if turned[64 * word + bit] > 0 else np.uint64(0)) << np.uint64(bit)
-            bits[block, word, lane] = code
+        distance, along = turn(vectors[vector], centre, signs, turned) if vector >= 0 else (blank[0], NO_VECTOR)
+        _put((bits, terms, lines), start + at, turned if vector >= 0 else blank, distance, along)
+
+
+@kernel(reads(types.int64), *_ARRAYS)
+def _erase(places: Array, bits: Array, terms: Array, lines: Array) -> None:
+    blank = np.zeros(64 * bits.shape[1], np.float32)
+    for place in places:
+        _put((bits, terms, lines), place, blank, 0, NO_VECTOR)

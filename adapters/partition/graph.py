@@ -48,7 +48,7 @@ class Cost:
     units: int = 0
 
     def add(self, began: float, units: int) -> None:
-        self.seconds, self.units = self.seconds + time.thread_time() - began, self.units + units
+        self.seconds, self.units = self.seconds + time.perf_counter() - began, self.units + units
 
     def of(self, units: int) -> float:
         return units * self.seconds / max(self.units, 1)
@@ -75,7 +75,7 @@ class Graph:
         """By whichever way has been the cheaper for such a query."""
         if (share := count_rows(wanted.selected) / self._contents.size) < _BROAD:
             return scan(queries)
-        began, ready = time.thread_time(), self.ready
+        began, ready = time.perf_counter(), self.ready
         if ready and self._is_cheaper(ready, effort := int(ready.effort * max(wanted.k / 10, 1) / share)):
             top = _by_graph(ready, effort, queries, wanted, scan)
             ready.cost.add(began, effort * len(queries))

@@ -52,7 +52,7 @@ class Partition:
         self._current = np.zeros(0, np.uint64)
         self._expiring = Columns.zeros({"row": np.int64, "at": np.int64})
         self._first_expiry = NEVER
-        self._scratch = Scratch.for_rows(0)
+        self._scratches: list[Scratch] = []
         self._folder = changes.folder
         self._saving = threading.Thread()
         self.graph: graph.Graph | None = None
@@ -70,9 +70,14 @@ class Partition:
 
     @property
     def scratch(self) -> Scratch:
-        if len(self._scratch.rows) < len(self) + 64:
-            self._scratch = Scratch.for_rows(2 * len(self))
-        return self._scratch
+        return self.scratches(1)[0]
+
+    def scratches(self, threads: int) -> list[Scratch]:
+        if self._scratches and len(self._scratches[0].rows) < len(self) + 64:
+            self._scratches.clear()
+        while len(self._scratches) < threads:
+            self._scratches.append(Scratch.for_rows(2 * len(self)))
+        return self._scratches[:threads]
 
     def advance(self, changes: Changes, check_index: bool = False) -> None:
         """Drops what it has seen. The changes must not start after its position."""

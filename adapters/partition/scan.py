@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from longhold.adapters.partition.codes import NO_VECTOR, turn
+from longhold.adapters.partition.bitmaps import count_rows, to_rows
+from longhold.adapters.partition.codes import NO_VECTOR, terms_of, turn
 from longhold.adapters.partition.contents import TABLE, vectors_at
 from longhold.adapters.partition.native import (
     ONE,
@@ -23,11 +24,12 @@ from longhold.adapters.partition.native import (
 from longhold.domain.ragged import Array
 from longhold.domain.strength import faded
 
-# Standard errors added to an estimate. The last of the true top is then missed about once in 100 times.
-MARGIN = 2.3
+# Standard errors added to an estimate. The last of the true top is then missed about once in 50 times.
+MARGIN = 2.1
 EXACT = 100.0  # a margin so wide that no row is passed over wrongly
 # Query dimensions below this many standard deviations add more noise than signal, and are left out.
 _FAINT = 0.6
+_SPARSE = 16  # with fewer selected rows than this to a block, they are read one by one
 _faded = helper(faded)
 
 # Peak strength, when it began to fade, tier, reinforcements, half-lives by tier, weight, and now.
@@ -37,7 +39,7 @@ STRENGTH = types.Tuple(
         reads(types.float64), types.float64, types.int64,
     )
 )  # fmt: skip
-_CODE_LIST = types.Tuple((reads(types.uint64, 3), reads(types.float32, 3)))
+_CODE_LIST = types.Tuple((reads(types.uint64, 3), reads(types.float32, 3), reads(types.uint64, 3)))
 # The first and further passages' codes, the owners of the further ones, the centre and the turn's signs.
 _CODES = types.Tuple(
     (_CODE_LIST, _CODE_LIST, reads(types.int64), reads(types.float32), reads(types.float32, 2))
@@ -98,9 +100,14 @@ def _sketch(query: Array, centre: Array, signs: Array, margin: float) -> Any:
 
 
 @helper
+def _bound(sketch: Any, differing: int, distance: float, along: float) -> Any:
+    _, _, slope, top, shared = sketch
+    return shared + along + distance * (top - slope * np.float32(np.int32(differing)))
+
+
+@helper
 def _bound_block(codes: Any, block: int, sketch: Any, differing: Array, bounds: Array) -> None:
-    bits, terms = codes
-    positive, counted, slope, top, shared = sketch
+    (bits, terms), (positive, counted) = codes[:2], sketch[:2]
     for lane in range(64):
         differing[lane] = popcount((bits[block, 0, lane] ^ positive[0]) & counted[0])
     for word in range(1, len(positive)):
@@ -108,25 +115,41 @@ def _bound_block(codes: Any, block: int, sketch: Any, differing: Array, bounds: 
         for lane in range(64):
             differing[lane] += popcount((bits[block, word, lane] ^ ours) & mask)
     for lane in range(64):
-        estimate = top - slope * np.float32(np.int32(differing[lane]))
-        bounds[lane] = shared + terms[block, 1, lane] + terms[block, 0, lane] * estimate
+        bounds[lane] = _bound(sketch, differing[lane], terms[block, 0, lane], terms[block, 1, lane])
+
+
+@helper
+def _bound_listed(lines: Array, rows: Array, sketch: Any, strength: Any, bounds: Array) -> None:
+    (positive, counted), peak, weight = sketch[:2], strength[0], np.float32(strength[5])
+    for at in range(len(rows)):
+        block, lane, differing = np.uint64(rows[at] >> 6), np.uint64(rows[at] & 63), 0
+        for word in range(len(positive)):
+            differing += popcount((lines[block, lane, word] ^ positive[word]) & counted[word])
+        distance, along = terms_of(lines[block, lane, len(positive)])
+        bounds[at] = _bound(sketch, differing, distance, along) + weight * peak[np.uint64(rows[at])]
+    bounds[len(rows) :] = NO_VECTOR
 
 
 @helper
 def _bound_rows(
-    codes: Any, selected: Array, blocks: Array, sketch: Any, strength: Any, bounds: Array, best: Array
-) -> None:
-    """Fills in the bounds of the rows in these blocks, and the best bound of each block."""
+    codes: Any, selected: Array, listed: Array, blocks: Array, sketch: Any, strength: Any, bounds: Array,
+    best: Array,
+) -> None:  # fmt: skip
+    """Fills in the bounds at the places in these blocks, and the best bound of each block."""
     first, further, owners = codes[:3]
     peak, weight = strength[0], np.float32(strength[5])
     differing, spare = np.empty(64, np.int64), np.empty(64, np.float32)
     for block in blocks:
-        own, word, peaks = bounds[block], selected[block], peak[64 * block : 64 * block + 64]
-        _bound_block(first, block, sketch, differing, own)
-        for lane in range(len(peaks)):
-            own[lane] += weight * peaks[lane]
-        for lane in range(64):
-            own[lane] = own[lane] if (word >> np.uint64(lane)) & ONE else NO_VECTOR
+        own = bounds[block]
+        if len(listed):
+            _bound_listed(first[2], listed[64 * block : 64 * block + 64], sketch, strength, own)
+        else:
+            word, peaks = selected[block], peak[64 * block : 64 * block + 64]
+            _bound_block(first, block, sketch, differing, own)
+            for lane in range(len(peaks)):
+                own[lane] += weight * peaks[lane]
+            for lane in range(64):
+                own[lane] = own[lane] if (word >> np.uint64(lane)) & ONE else NO_VECTOR
         # Scores are small, so shifted they are positive, and positive floats compare as integers do.
         highest = np.int32(0)
         for lane in range(64):
@@ -138,26 +161,33 @@ def _bound_rows(
             if at >> 6 != bounded:
                 bounded = at >> 6
                 _bound_block(further, bounded, sketch, differing, spare)
-            bound = spare[at & 63] + weight * peak[row]
-            bounds[row >> 6, row & 63] = max(bounds[row >> 6, row & 63], bound)
-            best[row >> 6] = max(best[row >> 6], bound)
+            bound, place = spare[at & 63] + weight * peak[row], np.searchsorted(listed, row) if len(listed) else row
+            bounds[place >> 6, place & 63] = max(bounds[place >> 6, place & 63], bound)
+            best[place >> 6] = max(best[place >> 6], bound)
+
+
+@helper
+def _row_at(listed: Array, place: int) -> Any:
+    return listed[place] if len(listed) else place
 
 
 @helper
 def _score_rows(
-    table: Array, query: Array, candidates: Array, bounds: Array, strength: Any, floor: float, top: Any
-) -> None:
+    table: Array, query: Array, listed: Array, places: Array, bounds: Array, strength: Any, floor: float,
+    top: Any,
+) -> None:  # fmt: skip
     scores, rows = top
-    for at, row in enumerate(candidates):
-        if at + 2 < len(candidates):
-            address = vectors_at(table, candidates[at + 2])[0]
+    for at, place in enumerate(places):
+        if at + 2 < len(places):
+            address = vectors_at(table, _row_at(listed, places[at + 2]))[0]
             for line in range(0, 4 * min(len(query), 384), 64):
                 prefetch(address + line)
-        if bounds[row >> 6, row & 63] >= scores[0]:
+        if bounds[place >> 6, place & 63] >= scores[0]:
+            row = _row_at(listed, place)
             similarity = cosine(table, row, query)
             if similarity >= floor:
                 offer(scores, rows, similarity + strength_part(strength, row), row)
-        bounds[row >> 6, row & 63] = NO_VECTOR
+        bounds[place >> 6, place & 63] = NO_VECTOR
 
 
 @kernel(
@@ -170,17 +200,21 @@ def scan(
 ) -> None:  # fmt: skip
     """Fills each query's line of `scores` and `rows` with its best, in no order; row -1 is none.
 
-    `floor` is the least cosine to accept. `bounds` and `candidates` are scratch space.
+    `floor` is the least cosine to accept. `bounds` and `candidates` are scratch space. A row's place in
+    `bounds` is its number, or, if few are selected, its place in the list of those.
     """
     blocks, best = np.flatnonzero(selected), np.empty(len(selected), np.float32)
+    listed = to_rows(selected if count_rows(selected) < _SPARSE * len(blocks) else selected[:0])
+    if len(listed):
+        blocks = np.arange((len(listed) + 63) >> 6)
     for line in range(len(queries)):
-        query = queries[line]
+        query, top = queries[line], (scores[line], rows[line])
         scores[line], rows[line] = floor - 1e-3, -1
         sketch = _sketch(query, codes[3], codes[4], margin)
-        _bound_rows(codes, selected, blocks, sketch, strength, bounds, best)
+        _bound_rows(codes, selected, listed, blocks, sketch, strength, bounds, best)
         # The most promising rows go first, so that the bar is nearly final when the rest are judged.
-        promising = len(blocks) - 2 * scores.shape[1] - 16
-        bar = np.partition(best[blocks], promising)[promising] - 2e-4 if promising > 0 else -4.0
+        promising = max(len(blocks) - 2 * scores.shape[1] - 16, 0)
+        bar = np.partition(best[blocks], promising)[promising] - 2e-4 if len(blocks) else -4.0
         for _ in range(2):
             bar, found = max(bar, scores[line, 0]), 0
             for block in blocks:
@@ -188,7 +222,7 @@ def scan(
                     for lane in range(64):
                         candidates[found] = 64 * block + lane
                         found += bounds[block, lane] >= bar
-            _score_rows(table, query, candidates[:found], bounds, strength, floor, (scores[line], rows[line]))
+            _score_rows(table, query, listed, candidates[:found], bounds, strength, floor, top)
             bar = -4.0
 
 

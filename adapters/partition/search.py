@@ -1,5 +1,7 @@
 """The questions that a partition answers, about the rows of one scope at one position of the log."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 from typing import Any
 
@@ -9,7 +11,7 @@ from longhold.adapters.partition import scan, words
 from longhold.adapters.partition.bitmaps import count_rows, to_rows
 from longhold.adapters.partition.graph import Top, Wanted
 from longhold.adapters.partition.index import prefix, session_term
-from longhold.adapters.partition.partition import Partition
+from longhold.adapters.partition.partition import Partition, Scratch
 from longhold.adapters.partition.selection import Selection
 from longhold.domain.checks import check_dimensions
 from longhold.domain.events import Events
@@ -22,6 +24,9 @@ from longhold.domain.terms import exactly
 from longhold.domain.text_recall import NO_COSINE, Candidates, named_periods, recall_text
 
 _EXACT_ROWS = 2048  # a namespace this small is searched exactly, since that costs little
+_QUERIES_A_THREAD = 8
+_THREADS = min(os.cpu_count() or 1, 4)
+_pool = ThreadPoolExecutor(_THREADS)  # the scan runs without the GIL
 
 
 class Search:
@@ -125,13 +130,20 @@ class Search:
         floor = -1.5 if min_similarity is None else min_similarity
         margin = scan.MARGIN if count_rows(self._selection.visible) > _EXACT_ROWS else scan.EXACT
 
-        def by_scan(queries: Array) -> Top:
-            scores, rows = top = np.zeros((len(queries), k)), np.full((len(queries), k), -1)
+        def fill(queries: Array, scores: Array, rows: Array, scratch: Scratch) -> None:
             if codes:
                 scan.scan(
                     self._contents.table, codes.for_scan(), selected, queries, self._strength, floor, margin,
-                    partition.scratch.bounds, partition.scratch.rows, scores, rows,
+                    scratch.bounds, scratch.rows, scores, rows,
                 )  # fmt: skip
+
+        def by_scan(queries: Array) -> Top:
+            top = np.zeros((len(queries), k)), np.full((len(queries), k), -1)
+            if (threads := min(len(queries) // _QUERIES_A_THREAD, _THREADS)) < 2:
+                fill(queries, *top, partition.scratch)
+            else:
+                shares = (np.array_split(each, threads) for each in (queries, *top))
+                list(_pool.map(fill, *shares, partition.scratches(threads)))
             return top
 
         if codes:
