@@ -13,6 +13,7 @@ from typing import Any
 import platformdirs
 
 from longhold.actors import cluster_driver
+from longhold.actors.malloc import ONE_HEAP
 from longhold.adapters.files import make_folder, replacing
 
 # A socket's whole path must fit in about a hundred bytes, which $TMPDIR may not leave room for.
@@ -51,6 +52,7 @@ def quiet_environment(home: Path, inherited: Mapping[str, str] = os.environ) -> 
         "XDG_CACHE_HOME": platformdirs.user_cache_dir(),
         **{name: value for name, value in inherited.items() if name not in _OF_ANOTHER_CLUSTER},
         **_QUIET,
+        **ONE_HEAP,
         "HOME": str(home),
         "RAY_AUTH_TOKEN_PATH": str(token),
     }

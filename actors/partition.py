@@ -6,9 +6,11 @@ from longhold.actors.runtime import Runtime
 from longhold.adapters.partition.partition import Partition
 from longhold.adapters.partition.search import Search
 from longhold.adapters.pieces import Changes
+from longhold.domain.events import Events
 from longhold.domain.layout import Marks
 from longhold.domain.queries import Scope
 
+_DEFERRED_ROWS = 32
 _PULLS = 3  # the router may replace a file between naming it and our mapping it
 
 
@@ -18,11 +20,14 @@ class PartitionHost:
         self._open: dict[int, Partition] = {}
         self._users: dict[int, set[str]] = {}  # the namespaces that have been asked for
         self._marks = Marks(0, 0)
+        self._last: Changes | None = None
+        self._deferred: list[Changes] = []
 
     def search(
         self, number: int, at: int | None, scope: Scope, method: str, arguments: tuple[Any, ...]
     ) -> tuple[Marks, int, Any]:
         """Answers as of event `at`, or as the active partition with all that has been acknowledged."""
+        self._catch_up()
         if at is None and number < self._marks.active:
             return self._marks, 0, None
         partition = self._open.get(number)
@@ -33,26 +38,26 @@ class PartitionHost:
         return self._marks, at, getattr(Search(partition, scope, at), method)(*arguments)
 
     def advance(self, changes: Changes) -> None:
-        partition = self._open.get(changes.partition)
-        if partition is None and changes.partition < changes.marks.active:
-            self._marks = max(self._marks, changes.marks)
-            return
-        try:
-            if changes.since <= (partition.position if partition else 0):
-                self._apply(changes)
-                return
-        except FileNotFoundError:
-            pass
-        self._pull(changes.partition)
+        """Small writes are indexed together, and at the latest before the next question."""
+        last, self._last = self._last, changes
+        is_small = changes.through - changes.since + len(self._deferred) <= _DEFERRED_ROWS
+        if last and is_small and changes.only_adds_to(last):
+            self._deferred.append(changes)
+        else:
+            self._catch_up()
+            self._advance(changes)
 
     def reindex(self, erased: list[int], own: list[int]) -> None:
         """Leaves no erased word in the saved index of its own partitions, and lets go of the others."""
+        self._catch_up()
+        self._last = None  # it may hold an erased text
         for number in set(erased) & self._open.keys() - set(own):
             self._close(number)
         for number in own:
             self._pull(number, check_index=True).finish_saving()
 
     def checkpoint(self) -> None:
+        self._catch_up()
         for partition in self._open.values():
             partition.checkpoint()
 
@@ -65,6 +70,25 @@ class PartitionHost:
 
     def opened(self) -> list[int]:
         return list(self._open)
+
+    def _catch_up(self) -> None:
+        if deferred := self._deferred:
+            tail = Events.concat([each.tail for each in deferred])
+            self._advance(deferred[-1]._replace(since=deferred[0].since, tail=tail))
+            self._deferred = []
+
+    def _advance(self, changes: Changes) -> None:
+        partition = self._open.get(changes.partition)
+        if partition is None and changes.partition < changes.marks.active:
+            self._marks = max(self._marks, changes.marks)
+            return
+        try:
+            if changes.since <= (partition.position if partition else 0):
+                self._apply(changes)
+                return
+        except FileNotFoundError:
+            pass
+        self._pull(changes.partition)
 
     def _pull(self, number: int, check_index: bool = False, attempts: int = _PULLS) -> Partition:
         since = self._open[number].position if number in self._open else 0

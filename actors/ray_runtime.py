@@ -12,6 +12,7 @@ import ray
 from ray.exceptions import GetTimeoutError, RayError
 
 from longhold.actors import cluster_driver, cluster_hold, clusters, metrics, placement
+from longhold.actors.malloc import tune_malloc
 from longhold.actors.runtime import Gone, Plan, Shell, pack, unpack_answer
 from longhold.domain.errors import Held
 
@@ -109,6 +110,7 @@ class RayShell:
     """Ray wraps every method of an actor's class, so the shell stays outside it."""
 
     def __init__(self, kind: str, arguments: bytes, store: str) -> None:
+        tune_malloc(has_many_threads=isinstance(self, LeadingShell))
         metered = metrics.are_collected()
         self._shell = metrics.TimedShell(kind, arguments, store) if metered else Shell(kind, arguments)
 

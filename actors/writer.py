@@ -99,8 +99,8 @@ class Writer:
         with journal.lock:
             journal.take_in(events)
             routes = array.plan.homes.route(events)
+        pushes = array.push(routes, before)  # first, since a backend has its own fsync to wait for
         requests = self._seats.push(before)
-        pushes = array.push(routes, before)
         while not array.confirm(pushes):
             pushes = array.push(routes, before)  # another may have to stand in
         for request in requests:

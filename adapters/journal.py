@@ -61,7 +61,7 @@ class Journal:
                 since,
                 archive.size,
                 folder,
-                pieces,
+                [piece.path for piece in pieces],
                 tail,
                 overlay,
                 fading,

@@ -49,14 +49,18 @@ class Piece(NamedTuple):
         )
 
     def map(self) -> Events:
-        head, *columns = map_batch(Path(self.path), FORMAT)[0].columns
-        return Events(
-            np.frombuffer(head.buffers()[1], HEAD, len(head)),
-            *(
-                Ragged(np.frombuffer(offsets, np.int64, len(head) + 1), memoryview(data).cast("B"))
-                for _, offsets, data in (column.buffers() for column in columns)
-            ),
-        )
+        return map_piece(self.path)
+
+
+def map_piece(path: str) -> Events:
+    head, *columns = map_batch(Path(path), FORMAT)[0].columns
+    return Events(
+        np.frombuffer(head.buffers()[1], HEAD, len(head)),
+        *(
+            Ragged(np.frombuffer(offsets, np.int64, len(head) + 1), memoryview(data).cast("B"))
+            for _, offsets, data in (column.buffers() for column in columns)
+        ),
+    )
 
 
 def find_pieces(partitions: Path) -> list[Piece]:
@@ -74,7 +78,7 @@ class Changes(NamedTuple):
     since: int
     through: int
     folder: str  # empty until the partition has an event
-    pieces: list[Piece]
+    pieces: list[str]  # their paths
     tail: Events  # its events after `since` that are in no piece yet
     overlay: Overlay | None
     fading: Fading
@@ -83,3 +87,8 @@ class Changes(NamedTuple):
     @property
     def first(self) -> int:
         return self.partition * self.capacity + 1
+
+    def only_adds_to(self, earlier: Changes) -> bool:
+        """Whether these are just the next rows of the same partition."""
+        same = (self.pieces, self.marks, self.folder) == (earlier.pieces, earlier.marks, earlier.folder)
+        return same and self.since == earlier.through and not self.overlay

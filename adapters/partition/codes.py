@@ -34,7 +34,9 @@ class CodeList:
     @classmethod
     def of(cls, flat: Sequence[Array], words: int, size: int) -> "CodeList":
         bits, terms, lines = flat
-        return cls(bits.reshape(-1, words, 64), terms.reshape(-1, 2, 64), lines.reshape(-1, 64, words + 1), size)
+        return cls(
+            bits.reshape(-1, words, 64), terms.reshape(-1, 2, 64), lines.reshape(-1, 64, words + 1), size
+        )
 
     @classmethod
     def empty(cls, words: int) -> "CodeList":
@@ -194,7 +196,9 @@ def _encode(
 ) -> None:  # fmt: skip
     turned, blank = np.empty(signs.shape[1], np.float32), np.zeros(signs.shape[1], np.float32)
     for at, vector in enumerate(which):
-        distance, along = turn(vectors[vector], centre, signs, turned) if vector >= 0 else (blank[0], NO_VECTOR)
+        distance, along = (
+            turn(vectors[vector], centre, signs, turned) if vector >= 0 else (blank[0], NO_VECTOR)
+        )
         _put((bits, terms, lines), start + at, turned if vector >= 0 else blank, distance, along)
 
 

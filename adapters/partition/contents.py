@@ -7,7 +7,7 @@ import numpy as np
 from numba import types
 
 from longhold.adapters.partition.native import address_of, helper, kernel, reads, view
-from longhold.adapters.pieces import Piece
+from longhold.adapters.pieces import map_piece
 from longhold.domain.columns import with_room
 from longhold.domain.events import HEAD, Events
 from longhold.domain.ragged import Array, Ragged
@@ -22,7 +22,7 @@ _HEAD_BYTES = HEAD.itemsize
 class Contents:
     def __init__(self) -> None:
         self.size = 0
-        self.pieces: list[Piece] = []
+        self.pieces: list[str] = []
         self._batches: list[Events] = []
         self._table = np.zeros((0, 8), np.int64)
 
@@ -37,10 +37,10 @@ class Contents:
         self._batches.append(events)
         self.size += len(events)
 
-    def adopt(self, pieces: list[Piece]) -> None:
+    def adopt(self, pieces: list[str]) -> None:
         """Maps these files in place of the batches that they cover."""
         mapped = dict(zip(self.pieces, self._batches, strict=False))
-        batches = [mapped.get(piece) or piece.map() for piece in pieces]
+        batches = [mapped.get(piece) or map_piece(piece) for piece in pieces]
         batches += self.batches_from(sum(map(len, batches)))
         self.size, self.pieces, self._batches = 0, pieces, []
         for batch in batches:

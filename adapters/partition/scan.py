@@ -161,7 +161,10 @@ def _bound_rows(
             if at >> 6 != bounded:
                 bounded = at >> 6
                 _bound_block(further, bounded, sketch, differing, spare)
-            bound, place = spare[at & 63] + weight * peak[row], np.searchsorted(listed, row) if len(listed) else row
+            bound, place = (
+                spare[at & 63] + weight * peak[row],
+                np.searchsorted(listed, row) if len(listed) else row,
+            )
             bounds[place >> 6, place & 63] = max(bounds[place >> 6, place & 63], bound)
             best[place >> 6] = max(best[place >> 6], bound)
 
