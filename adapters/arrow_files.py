@@ -18,6 +18,7 @@ def write_batch(folder: Path, stem: str, batch: pa.RecordBatch, format: int) -> 
     path = folder / f"{stem}-{xxh3_64_hexdigest(data)}.arrow"
     with replacing(path) as file:
         file.write(data)
+    del data, sink, writer
     pa.default_memory_pool().release_unused()
     return path
 

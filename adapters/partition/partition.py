@@ -53,7 +53,7 @@ class Partition:
         self._expiring = Columns.zeros({"row": np.int64, "at": np.int64})
         self._first_expiry = NEVER
         self._scratches: list[Scratch] = []
-        self._folder = changes.folder
+        self._folder, self._capacity = changes.folder, changes.capacity
         self._saving = threading.Thread()
         self.graph: graph.Graph | None = None
         self._graph_file: GraphFile | None = None
@@ -160,6 +160,7 @@ class Partition:
 
     def _match_index(self) -> bool:
         """Erases from the index what is erased from the events. Whether the saved index is outdated."""
+        self.finish_saving()
         if not len(self.index):
             return False
         if len(self.index) <= len(self):
@@ -168,7 +169,6 @@ class Partition:
             if not len(changed):
                 return False
             if self.contents.take(changed).head["forgotten"].all():
-                self.finish_saving()
                 self.index.erase(changed, checksums[changed])
                 return True
         self.index, self._saved_rows = Index(), 0
@@ -185,5 +185,12 @@ class Partition:
     def _save_in_background(self) -> None:
         self.finish_saving()
         self._saved_rows = len(self)
-        self._saving = threading.Thread(target=save_index, args=(Path(self._folder), self.index.to_arrays()))
+        self._saving = threading.Thread(target=self._save, args=(Path(self._folder), self.index.to_arrays()))
         self._saving.start()
+
+    def _save(self, folder: Path, arrays: dict[str, Array]) -> None:
+        save_index(folder, arrays)
+        # A full index grows no more, so it can leave the heap. Only an erasure changes it, after waiting for us.
+        mapped = load_index(folder) if len(arrays["checksum"]) == self._capacity else None
+        if mapped and np.array_equal(mapped["checksum"], arrays["checksum"]):
+            self.index = Index(mapped)

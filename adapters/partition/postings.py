@@ -86,7 +86,7 @@ class Postings:
         """The rows of the span's terms that have the needle after the span's own prefix."""
         low, high = (np.frombuffer(bound, np.uint8) for bound in span)
         for run in self._runs:
-            first, end = (_lower_bound(run.offsets, run.data, bound) for bound in (low, high))
+            first, end = _terms_between(run.offsets, run.data, low, high)
             offsets = run.offsets[first : end + 1]
             found = contains(offsets, run.data, len(low), np.frombuffer(needle, np.uint8))
             starts = run.starts[first : end + 1]
@@ -136,9 +136,8 @@ def contains(offsets: Array, data: Array, skipped: int, needle: Array) -> Array:
     return found
 
 
-@kernel(reads(types.int64), reads(types.uint8), reads(types.uint8))
-def _lower_bound(offsets: Array, data: Array, term: Array) -> int:
-    low, high = 0, len(offsets) - 1
+@kernel(reads(types.int64), reads(types.uint8), reads(types.uint8), types.int64, types.int64)
+def _lower_bound(offsets: Array, data: Array, term: Array, low: int, high: int) -> int:
     while low < high:
         middle = (low + high) >> 1
         if _compare(data, offsets[middle], offsets[middle + 1], term, 0, len(term)) < 0:
@@ -146,6 +145,14 @@ def _lower_bound(offsets: Array, data: Array, term: Array) -> int:
         else:
             high = middle
     return low
+
+
+@kernel(reads(types.int64), reads(types.uint8), reads(types.uint8), reads(types.uint8))
+def _terms_between(offsets: Array, data: Array, low: Array, high: Array) -> Any:
+    count = len(offsets) - 1
+    first = _lower_bound(offsets, data, low, 0, count)
+    end = _lower_bound(offsets, data, high, first, min(first + 2, count))  # most spans are one term
+    return first, end if end < first + 2 else _lower_bound(offsets, data, high, end, count)
 
 
 @kernel(reads(types.int64, 2), reads(types.int64), reads(types.uint8))
@@ -156,11 +163,11 @@ def _slices(table: Array, bounds: Array, bound_data: Array) -> Array:
         data = view(line[2], offsets[-1], np.uint8)
         for span in range(len(slices)):
             low, middle, high = bounds[2 * span], bounds[2 * span + 1], bounds[2 * span + 2]
-            start = starts[_lower_bound(offsets, data, bound_data[low:middle])]
-            end = starts[_lower_bound(offsets, data, bound_data[middle:high])]
+            first, last = _terms_between(offsets, data, bound_data[low:middle], bound_data[middle:high])
+            start, end = starts[first], starts[last]
             slices[span, run, 0] = line[4] + 4 * start
             slices[span, run, 1] = line[5] + 2 * start
-            slices[span, run, 2] = max(end - start, 0)
+            slices[span, run, 2] = end - start
     return slices
 
 

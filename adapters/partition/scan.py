@@ -26,6 +26,7 @@ from longhold.domain.strength import faded
 
 # Standard errors added to an estimate. The last of the true top is then missed about once in 50 times.
 MARGIN = 2.1
+POOL_MARGIN = 1.4  # for candidates, the last of which hardly count
 EXACT = 100.0  # a margin so wide that no row is passed over wrongly
 # Query dimensions below this many standard deviations add more noise than signal, and are left out.
 _FAINT = 0.6
@@ -120,8 +121,13 @@ def _bound_block(codes: Any, block: int, sketch: Any, differing: Array, bounds: 
 
 @helper
 def _bound_listed(lines: Array, rows: Array, sketch: Any, strength: Any, bounds: Array) -> None:
+    """Of the first 64 of these rows."""
     (positive, counted), peak, weight = sketch[:2], strength[0], np.float32(strength[5])
-    for at in range(len(rows)):
+    for at in range(min(len(rows), 64)):
+        if at + 32 < len(rows):
+            ahead = np.int64(lines.ctypes.data) + rows[at + 32] * lines.strides[1]
+            prefetch(ahead)
+            prefetch(ahead + lines.strides[1] - 1)
         block, lane, differing = np.uint64(rows[at] >> 6), np.uint64(rows[at] & 63), 0
         for word in range(len(positive)):
             differing += popcount((lines[block, lane, word] ^ positive[word]) & counted[word])
@@ -142,7 +148,7 @@ def _bound_rows(
     for block in blocks:
         own = bounds[block]
         if len(listed):
-            _bound_listed(first[2], listed[64 * block : 64 * block + 64], sketch, strength, own)
+            _bound_listed(first[2], listed[64 * block :], sketch, strength, own)
         else:
             word, peaks = selected[block], peak[64 * block : 64 * block + 64]
             _bound_block(first, block, sketch, differing, own)

@@ -60,7 +60,7 @@ class Search:
         return [labels.namespace for batch in batches for labels in decode_labels(batch.labels.values())]
 
     def nearest(self, vectors: Array, k: int, min_similarity: float | None) -> Found:
-        scores, rows = self._nearest(self._selection.rows, vectors, k, min_similarity)
+        scores, rows = self._nearest(self._selection.rows, vectors, k, scan.MARGIN, min_similarity)
         counts, rows, parts = scan.best_first(scores, rows, self._strength)
         return Found(counts.tolist(), self._contents.take(rows), ("meaning", "strength"), parts)
 
@@ -87,7 +87,7 @@ class Search:
             return (
                 by_keywords(rows)
                 if query.vector is None
-                else self._nearest(rows, query.vector[None], size)[1][0]
+                else self._nearest(rows, query.vector[None], size, scan.POOL_MARGIN)[1][0]
             )
 
         found = (
@@ -125,10 +125,12 @@ class Search:
         by_row = columns["peak"], columns["fades_from"], columns["tier"], columns["reinforcements"]
         return *by_row, *self._partition.fading, self._scope.now
 
-    def _nearest(self, selected: Array, vectors: Array, k: int, min_similarity: float | None = None) -> Top:
+    def _nearest(
+        self, selected: Array, vectors: Array, k: int, margin: float, min_similarity: float | None = None
+    ) -> Top:
         partition, codes, k = self._partition, self._index.codes, max(min(k, len(self._partition)), 1)
         floor = -1.5 if min_similarity is None else min_similarity
-        margin = scan.MARGIN if count_rows(self._selection.visible) > _EXACT_ROWS else scan.EXACT
+        margin = margin if count_rows(self._selection.visible) > _EXACT_ROWS else scan.EXACT
 
         def fill(queries: Array, scores: Array, rows: Array, scratch: Scratch) -> None:
             if codes:
