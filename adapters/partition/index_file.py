@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -13,20 +14,24 @@ from longhold.domain.ragged import Array
 
 FORMAT = 1
 _STEM = f"index-{FORMAT}.{keywords.VERSION}"
-_checked: set[Path] = set()
 
 
 def load_index(folder: Path) -> dict[str, Array] | None:
     for path in folder.glob(f"{_STEM}-*.arrow"):
-        if path in _checked or is_sound(path):
-            _checked.add(path)
-            with suppress(FileNotFoundError):  # another actor has just replaced it
+        with suppress(FileNotFoundError):  # another actor has just replaced it
+            if _was_sound(path, path.stat().st_ctime_ns):
                 batch, _ = map_batch(path, FORMAT)
                 return {
                     field.name: np.frombuffer(column.buffers()[2], field.metadata[b"dtype"].decode(), -1)
                     for field, column in zip(batch.schema, batch.columns, strict=True)
                 }
     return None
+
+
+@lru_cache(maxsize=1 << 12)
+def _was_sound(path: Path, changed_at: int) -> bool:
+    """Actors that take turns at partitions open the same file again and again."""
+    return is_sound(path)
 
 
 def save_index(folder: Path, arrays: Mapping[str, Array]) -> None:

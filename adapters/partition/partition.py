@@ -190,7 +190,7 @@ class Partition:
 
     def _save(self, folder: Path, arrays: dict[str, Array]) -> None:
         save_index(folder, arrays)
-        # A full index grows no more, so it can leave the heap. Only an erasure changes it, after waiting for us.
+        # A full index can leave the heap. Only an erasure changes it, and that waits for this thread.
         mapped = load_index(folder) if len(arrays["checksum"]) == self._capacity else None
         if mapped and np.array_equal(mapped["checksum"], arrays["checksum"]):
             self.index = Index(mapped)
