@@ -45,11 +45,13 @@ def latency(seconds, recall=None):
     return Figure(1e3 * np.median(seconds), "ms", 1e3 * np.percentile(seconds, 99), recall)
 
 
-def tune(engine, queries, below, truth):
+def tune(engine, queries, below, truth, is_large):
     """Sets the cheapest effort that reaches the target, or else the most thorough. Returns its recall."""
     reached = []
     for effort in engine.efforts:
-        if reached and (effort != "exact" or below is None):  # with a filter, a plain scan may be faster
+        if reached and (
+            effort != "exact" or below is None or is_large
+        ):  # a small filtered scan may be faster
             continue
         engine.set_effort(effort)
         found = []
@@ -87,7 +89,7 @@ def measure(engines, data):
     bare = bare_ray_call()
     for case, below in reversed(FILTERS.items()):  # the unfiltered setting stays for the other cases
         truth = true_top(data.vectors, queries, None if below is None else group_of(np.arange(rows)) < below)
-        recalls = {engine.name: tune(engine, queries, below, truth) for engine in engines}
+        recalls = {engine.name: tune(engine, queries, below, truth, rows >= LARGE) for engine in engines}
         calls = {engine.name: partial(engine.search, below=below) for engine in engines}
         times = in_turns({**calls, "bare": bare}, queries)
         print(f"{case}: a bare Ray call took {latency(times.pop('bare'))} ms")

@@ -73,7 +73,7 @@ def writes(folder):
 
 def rolls(folder):
     """Single writes and recalls across the roll of a partition of the default size."""
-    data = corpus.load(2**19 - 500)
+    data = corpus.load(2**20 - 500)
     store = loaded(folder, vector_table(data.texts, data.vectors))
     recall_seconds(store, data.query_vectors)
     pairs = [
@@ -92,20 +92,15 @@ def tenants(folder):
     data = corpus.load(1_000_000)
     table = vector_table(data.texts, data.vectors)
     asked = list(zip(np.random.default_rng(0).integers(10_000, size=1000), data.query_vectors, strict=True))
-    for order, names in {
-        "one after another": np.arange(10**6) // 100,
-        "mixed": np.arange(10**6) % 10**4,
-    }.items():
-        store = loaded(folder / order, table.append_column("namespace", pa.array(names.astype(str))))
-        calls = {"recall": lambda pair, store=store: store.recall(vector=pair[1], namespace=str(pair[0]))}
-        ours, bare = (
-            1e3 * np.median(own) for own in in_turns(calls | {"bare": bare_ray_call()}, asked).values()
-        )
-        yield (
-            f"one of 10,000 namespaces, written {order}",
-            f"{ours:.2f} ms, {ours / bare:.2f} times a bare call",
-        )
-        store.shutdown()
+    names = pa.array((np.arange(len(table)) % 10_000).astype(str))
+    store = loaded(folder, table.append_column("namespace", names))
+    calls = {
+        "recall": lambda pair: store.recall(vector=pair[1], namespace=str(pair[0])),
+        "bare": bare_ray_call(),
+    }
+    ours, bare = (1e3 * np.median(own) for own in in_turns(calls, asked).values())
+    yield "one of 10,000 interleaved namespaces of 100", f"{ours:.2f} ms, {ours / bare:.2f} times a bare call"
+    store.shutdown()
 
 
 def partitions(folder):
@@ -130,9 +125,9 @@ def partitions(folder):
 
 
 def graphs(folder):
-    data = corpus.load(1_000_000)
+    data = corpus.load(500_001)
     store, (used, unseen) = (
-        loaded(folder, vector_table(data.texts, data.vectors)),
+        loaded(folder, vector_table(data.texts, data.vectors), partition_capacity=500_000),
         np.split(data.query_vectors, 2),
     )
     truth = true_top(data.vectors, unseen)
@@ -145,15 +140,15 @@ def graphs(folder):
         memory = private_megabytes(store)
         return f"{took:.2f} ms, {rate:,.0f} a second in batches, recall {recall:.3f}, {memory:,.0f} MB"
 
-    yield "a million, by the scan", figures()
+    yield "500,000 frozen rows, by the scan", figures()
     store.recall_many(vectors=np.tile(used, (10, 1)))
     began = time.monotonic()
     while not any(folder.glob("partitions/*/graph-*.hnsw")):
         time.sleep(1)
-    yield "building the frozen partition's graph", f"{time.monotonic() - began:.0f} s"
+    yield "building their graph", f"{time.monotonic() - began:.0f} s"
     time.sleep(10)  # it is calibrated after it is saved
     store.recall_many(vectors=used)
-    yield "a million, with that graph", figures()
+    yield "500,000 frozen rows, with that graph", figures()
     store.shutdown()
 
 

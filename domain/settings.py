@@ -26,7 +26,7 @@ class Settings:
     dimensions: int | None = None  # set by the first vector
     backends: dict[str, str] = field(default_factory=DEFAULT_BACKENDS.copy)
     routing: list[dict[str, Any]] = field(default_factory=lambda: check_routing(DEFAULT_RULES))
-    partition_capacity: int = 1 << 19
+    partition_capacity: int = 1 << 20
     max_open_partitions: int = 8
     half_life_hours: dict[str, float] = field(default_factory=HALF_LIFE_HOURS.copy)
     strength_weight: float = 0.05

@@ -5,6 +5,8 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import pytest
 
+from longhold.adapters.partition import cores
+
 ROWS, QUERIES = 6000, 40
 
 
@@ -99,3 +101,17 @@ def test_scores_are_cosines_plus_strength_and_can_be_cut_off(store):
     assert [hit.parts["meaning"] for hit in hits] == pytest.approx([1, 0.5**0.5, -1])
     assert [hit.score for hit in hits] == pytest.approx([1.025, 0.025 + 0.5**0.5, -0.975], abs=1e-4)
     assert len(store.recall(vector=[2, 0], min_similarity=0.8)) == 1
+
+
+def test_a_scan_that_is_shared_among_cores_gives_the_same_answers(store, monkeypatch):
+    vectors, queries = np.split(clustered(np.random.default_rng(4), 32), [ROWS])
+    load(store, vectors[:2000], tier=["identity_core"] * 2000)
+
+    def answers():
+        asked = ((query, where) for query in queries for where in (None, {"id": {"$in": list("123456789")}}))
+        return [[(hit.memory.id, hit.score) for hit in store.recall(vector=q, where=w)] for q, w in asked]
+
+    alone = answers()
+    for name, value in {"_LEAST_ROWS": 0, "_ROWS_A_THREAD": 1, "_THREADS": 3}.items():
+        monkeypatch.setattr(cores, name, value)
+    assert answers() == alone

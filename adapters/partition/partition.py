@@ -19,7 +19,7 @@ from longhold.domain.events import NEVER
 from longhold.domain.queries import Scope
 from longhold.domain.ragged import Array
 
-# Reopening indexes at most this many rows again.
+# Reopening indexes at most this many rows again, or a sixteenth of the partition.
 _CHECKPOINT_ROWS = 1 << 15
 
 
@@ -102,7 +102,11 @@ class Partition:
             remove_rows(self._current, rows)
         self.position = max(self.position, changes.through)
         unsaved = len(self) - self._saved_rows
-        if outdated or unsaved >= _CHECKPOINT_ROWS or (unsaved and len(self) == changes.capacity):
+        if (
+            outdated
+            or unsaved >= max(_CHECKPOINT_ROWS, len(self) // 16)
+            or (unsaved and len(self) == changes.capacity)
+        ):
             self._save_in_background()
         if self._folder and (check_index or start < len(self) == changes.capacity):
             self._renew_graph(is_full=len(self) == changes.capacity)

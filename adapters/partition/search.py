@@ -1,14 +1,13 @@
 """The questions that a partition answers, about the rows of one scope at one position of the log."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from longhold.adapters.partition import scan, words
 from longhold.adapters.partition.bitmaps import count_rows, to_rows
+from longhold.adapters.partition.cores import scan_on_cores
 from longhold.adapters.partition.graph import Top, Wanted
 from longhold.adapters.partition.index import prefix, session_term
 from longhold.adapters.partition.partition import Partition, Scratch
@@ -24,9 +23,6 @@ from longhold.domain.terms import exactly
 from longhold.domain.text_recall import NO_COSINE, Candidates, named_periods, recall_text
 
 _EXACT_ROWS = 2048  # a namespace this small is searched exactly, since that costs little
-_QUERIES_A_THREAD = 8
-_THREADS = min(os.cpu_count() or 1, 4)
-_pool = ThreadPoolExecutor(_THREADS)  # the scan runs without the GIL
 
 
 class Search:
@@ -132,22 +128,16 @@ class Search:
         floor = -1.5 if min_similarity is None else min_similarity
         margin = margin if count_rows(self._selection.visible) > _EXACT_ROWS else scan.EXACT
 
-        def fill(queries: Array, scores: Array, rows: Array, scratch: Scratch) -> None:
+        def on_one_core(share: Array, queries: Array, scratch: Scratch) -> Top:
+            top = np.zeros((len(queries), k)), np.full((len(queries), k), -1)
             if codes:
                 scan.scan(
-                    self._contents.table, codes.for_scan(), selected, queries, self._strength, floor, margin,
-                    scratch.bounds, scratch.rows, scores, rows,
+                    self._contents.table, codes.for_scan(), share, queries, self._strength, floor, margin,
+                    scratch.bounds, scratch.rows, *top,
                 )  # fmt: skip
-
-        def by_scan(queries: Array) -> Top:
-            top = np.zeros((len(queries), k)), np.full((len(queries), k), -1)
-            if (threads := min(len(queries) // _QUERIES_A_THREAD, _THREADS)) < 2:
-                fill(queries, *top, partition.scratch)
-            else:
-                shares = (np.array_split(each, threads) for each in (queries, *top))
-                list(_pool.map(fill, *shares, partition.scratches(threads)))
             return top
 
+        by_scan = partial(scan_on_cores, on_one_core, partition, selected)
         if codes:
             check_dimensions(vectors.shape[1], len(codes.centre))
             if partition.graph and not self._scope.as_of:  # strength was greater then
