@@ -148,7 +148,7 @@ def graphs(folder):
     yield "building their graph", f"{time.monotonic() - began:.0f} s"
     time.sleep(10)  # it is calibrated after it is saved
     store.recall_many(vectors=used)
-    yield "500,000 frozen rows, with that graph", figures()
+    yield "500,000 frozen rows, once the graph is built", figures()
     store.shutdown()
 
 
