@@ -1,11 +1,13 @@
 """The compiled scan, against brute force."""
 
+import re
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
-from longhold.adapters.partition import cores
+from longhold.adapters.partition import nearest, planes
 
 ROWS, QUERIES = 6000, 40
 
@@ -103,15 +105,57 @@ def test_scores_are_cosines_plus_strength_and_can_be_cut_off(store):
     assert len(store.recall(vector=[2, 0], min_similarity=0.8)) == 1
 
 
-def test_a_scan_that_is_shared_among_cores_gives_the_same_answers(store, monkeypatch):
+def test_a_batch_that_is_shared_among_cores_gives_the_answers_of_single_queries(store, monkeypatch):
     vectors, queries = np.split(clustered(np.random.default_rng(4), 32), [ROWS])
-    load(store, vectors[:2000], tier=["identity_core"] * 2000)
+    load(store, vectors, tier=["identity_core"] * ROWS)
+    monkeypatch.setattr(nearest, "_THREADS", 3)
+    for where in (None, {"id": {"$in": list("123456789")}}):
+        alone = [store.recall(vector=query, where=where) for query in queries]
+        assert store.recall_many(vectors=queries, where=where) == alone
 
-    def answers():
-        asked = ((query, where) for query in queries for where in (None, {"id": {"$in": list("123456789")}}))
-        return [[(hit.memory.id, hit.score) for hit in store.recall(vector=q, where=w)] for q, w in asked]
 
-    alone = answers()
-    for name, value in {"_LEAST_ROWS": 0, "_ROWS_A_THREAD": 1, "_THREADS": 3}.items():
-        monkeypatch.setattr(cores, name, value)
-    assert answers() == alone
+def test_rows_that_come_after_a_broad_query_are_found(open_store):
+    store = open_store(strength_weight=0.5)
+    vectors, queries = np.split(clustered(np.random.default_rng(5), 128), [ROWS])
+    load(store, vectors, importance=[0.0] * ROWS)
+    for query in queries:
+        assert store.recall(vector=query)[0].score < 1.4
+        store.remember("no vector", importance=1)
+        late = store.remember("late", vector=query, importance=1)
+        assert store.recall(vector=query)[0].memory == late
+        store.forget(late.id)
+
+
+def test_a_long_memory_is_found_once_by_any_of_its_passages(open_store):
+    vectors, queries = np.split(clustered(np.random.default_rng(6), 64), [ROWS])
+    by_first_number = SimpleNamespace(
+        name="numbers",
+        embed=lambda texts: [vectors[int(re.search(r"\d+|$", text)[0] or 0)] for text in texts],
+    )
+    store = open_store(embedder=by_first_number)
+    sentences = np.array([f"{at} {'x' * 150}. " for at in range(ROWS)]).reshape(-1, 4)
+    store.remember_many({"id": str(row), "text": "".join(own)} for row, own in enumerate(sentences))
+    scores = cosines(queries, vectors).reshape(QUERIES, -1, 4).max(axis=2)
+    answers = store.recall_many(vectors=queries)
+    assert recall_of(answers, scores) >= 0.98
+    assert {len({hit.memory.id for hit in hits}) for hits in answers} == {10}
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_planes_count_the_bits_of_the_codes_however_they_grew(seed):
+    chance = np.random.default_rng(seed)
+    size, words = 64 * planes.TILE + int(chance.integers(1, 2000)), int(chance.integers(2, 7))
+    lines = chance.integers(2**64, size=(size, words + 1), dtype=np.uint64)
+    lines[:, -1] = np.arange(size) << 32
+    laid = planes.Planes(64 * words)
+    for end in (*np.sort(chance.integers(size, size=5)), size):
+        laid.catch_up(lines[:end], np.zeros(size, np.float32))
+    chosen, flipped = chance.permutation(64 * words)[: planes.READ], chance.integers(2, size=planes.READ)
+    digits = np.empty((2, planes.DIGITS * planes.TILE), np.uint64)
+    for tile in range(2):
+        planes.count_agreeing(
+            laid.bits[tile], chosen.view(np.uint64), (-flipped).view(np.uint64), digits[tile]
+        )
+    bits, digits = (np.unpackbits(each.view(np.uint8), axis=1, bitorder="little") for each in (lines, digits))
+    counts = 2 ** np.arange(planes.DIGITS) @ digits.reshape(2, planes.DIGITS, -1)
+    assert np.array_equal(counts.ravel()[:size], (bits[:, chosen] ^ flipped).sum(axis=1))

@@ -20,7 +20,8 @@ from longhold.adapters.partition.codes import vectors_of
 from longhold.adapters.partition.contents import Contents
 from longhold.adapters.partition.graph_file import GraphFile
 from longhold.adapters.partition.native import has_bit, kernel, offer, reads
-from longhold.adapters.partition.scan import STRENGTH, strength_part, strength_parts
+from longhold.adapters.partition.nearest import Wanted
+from longhold.adapters.partition.scores import STRENGTH, Top, strength_part, strength_parts
 from longhold.domain.ragged import Array
 
 LEAST_ROWS = 200_000  # in fewer, the scan is as fast
@@ -31,15 +32,6 @@ _BROAD = 0.5  # the share of the rows that a query must select
 _EFFORTS = (64, 96, 128, 192, 256, 384, 512)  # hnswlib's ef, for a top ten
 _TRUSTED = 4  # only the nearest quarter of what the graph visits is reliably in order
 _SAMPLE = 100
-
-Top = tuple[Array, Array]  # scores and rows, as `scan` fills them
-
-
-class Wanted(NamedTuple):
-    selected: Array
-    k: int
-    floor: float
-    strength: tuple[Any, ...]
 
 
 @dataclass

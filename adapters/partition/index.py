@@ -51,7 +51,7 @@ class Index:
             else Columns.zeros(_TYPES)
         )
         self.postings = Postings.from_arrays(arrays or {})
-        self.codes = Codes.from_arrays(arrays, len(self)) if arrays and "centre" in arrays else None
+        self.codes = Codes.from_arrays(arrays) if arrays and "centre" in arrays else None
 
     def __len__(self) -> int:
         return len(self.columns)

@@ -12,7 +12,7 @@ from longhold.adapters import keywords
 from longhold.adapters.arrow_files import is_sound, map_batch, write_batch
 from longhold.domain.ragged import Array
 
-FORMAT = 1
+FORMAT = 2
 _STEM = f"index-{FORMAT}.{keywords.VERSION}"
 
 

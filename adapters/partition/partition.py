@@ -2,7 +2,6 @@
 
 import threading
 from pathlib import Path
-from typing import NamedTuple
 
 import numpy as np
 from xxhash import xxh3_64_hexdigest
@@ -23,21 +22,6 @@ from longhold.domain.ragged import Array
 _CHECKPOINT_ROWS = 1 << 15
 
 
-class Scratch(NamedTuple):
-    """Buffers that one query after another uses."""
-
-    bounds: Array
-    rows: Array
-    sums: Array
-
-    @classmethod
-    def for_rows(cls, count: int) -> "Scratch":
-        size = 64 * words_for(count) + 64
-        return cls(
-            np.zeros((size // 64, 64), np.float32), np.zeros(size, np.int64), np.zeros(size, np.float32)
-        )
-
-
 class Partition:
     def __init__(self, changes: Changes) -> None:
         """`changes` are all since event 0."""
@@ -52,7 +36,6 @@ class Partition:
         self._current = np.zeros(0, np.uint64)
         self._expiring = Columns.zeros({"row": np.int64, "at": np.int64})
         self._first_expiry = NEVER
-        self._scratches: list[Scratch] = []
         self._folder, self._capacity = changes.folder, changes.capacity
         self._saving = threading.Thread()
         self.graph: graph.Graph | None = None
@@ -67,17 +50,6 @@ class Partition:
 
     def __len__(self) -> int:
         return self.contents.size
-
-    @property
-    def scratch(self) -> Scratch:
-        return self.scratches(1)[0]
-
-    def scratches(self, threads: int) -> list[Scratch]:
-        if self._scratches and len(self._scratches[0].rows) < len(self) + 64:
-            self._scratches.clear()
-        while len(self._scratches) < threads:
-            self._scratches.append(Scratch.for_rows(2 * len(self)))
-        return self._scratches[:threads]
 
     def advance(self, changes: Changes, check_index: bool = False) -> None:
         """Drops what it has seen. The changes must not start after its position."""
@@ -197,4 +169,7 @@ class Partition:
         # A full index can leave the heap. Only an erasure changes it, and that waits for this thread.
         mapped = load_index(folder) if len(arrays["checksum"]) == self._capacity else None
         if mapped and np.array_equal(mapped["checksum"], arrays["checksum"]):
-            self.index = Index(mapped)
+            index = Index(mapped)
+            if index.codes and self.index.codes:
+                index.codes.first.planes = self.index.codes.first.planes  # or the next query lays them out
+            self.index = index

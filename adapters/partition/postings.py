@@ -11,13 +11,14 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import types
 
-from longhold.adapters.partition.native import address_of, helper, kernel, reads, set_bit, view
+from longhold.adapters.partition.native import address_of, helper, kernel, prefetch, reads, set_bit, view
 from longhold.domain.ragged import Array, Ragged
 from longhold.domain.terms import Span
 
 # Runs are merged up to this many postings. A larger merge would keep a write waiting.
 _LARGEST_MERGE = 1 << 20
 _RUN = types.Tuple(tuple(map(reads, (types.int64, types.uint8, types.int64, types.int32, types.uint16))))
+_TABLE = reads(types.int64, 2)  # for each run: one more than it has terms, and its arrays' addresses
 # For each span and run: the address of its rows, that of their counts, and how many there are.
 SLICES = reads(types.int64, 3)
 
@@ -78,19 +79,23 @@ class Postings:
 
     def slices(self, spans: Sequence[Span]) -> Array:
         """Good until the next `add`."""
-        offsets, data = Ragged.of([bound for span in spans for bound in span])
-        found: Array = _slices(self._table, offsets, np.frombuffer(data, np.uint8))
+        found: Array = _slices(self._table, *_bounds_of(spans))
         return found
 
     def containing(self, span: Span, needle: bytes) -> Iterator[Array]:
         """The rows of the span's terms that have the needle after the span's own prefix."""
-        low, high = (np.frombuffer(bound, np.uint8) for bound in span)
-        for run in self._runs:
-            first, end = _terms_between(run.offsets, run.data, low, high)
+        for run, (first, end) in zip(
+            self._runs, _lower_bounds(self._table, *_bounds_of([span])), strict=True
+        ):
             offsets = run.offsets[first : end + 1]
-            found = contains(offsets, run.data, len(low), np.frombuffer(needle, np.uint8))
+            found = contains(offsets, run.data, len(span[0]), np.frombuffer(needle, np.uint8))
             starts = run.starts[first : end + 1]
             yield run.rows[starts[0] : starts[-1]][found.repeat(np.diff(starts))].astype(np.int64)
+
+
+def _bounds_of(spans: Sequence[Span]) -> tuple[Array, Array]:
+    offsets, data = Ragged.of([bound for span in spans for bound in span])
+    return offsets, np.frombuffer(data, np.uint8)
 
 
 def _line(run: Run) -> tuple[int, ...]:
@@ -136,38 +141,44 @@ def contains(offsets: Array, data: Array, skipped: int, needle: Array) -> Array:
     return found
 
 
-@kernel(reads(types.int64), reads(types.uint8), reads(types.uint8), types.int64, types.int64)
-def _lower_bound(offsets: Array, data: Array, term: Array, low: int, high: int) -> int:
-    while low < high:
-        middle = (low + high) >> 1
-        if _compare(data, offsets[middle], offsets[middle + 1], term, 0, len(term)) < 0:
-            low = middle + 1
-        else:
-            high = middle
-    return low
+@helper
+def _term_at(table: Array, run: int, term: int) -> Any:
+    start, end = view(table[run, 1] + 8 * term, 2, np.int64)
+    return view(table[run, 2] + start, end - start, np.uint8)
 
 
-@kernel(reads(types.int64), reads(types.uint8), reads(types.uint8), reads(types.uint8))
-def _terms_between(offsets: Array, data: Array, low: Array, high: Array) -> Any:
-    count = len(offsets) - 1
-    first = _lower_bound(offsets, data, low, 0, count)
-    end = _lower_bound(offsets, data, high, first, min(first + 2, count))  # most spans are one term
-    return first, end if end < first + 2 else _lower_bound(offsets, data, high, end, count)
+@kernel(_TABLE, reads(types.int64), reads(types.uint8))
+def _lower_bounds(table: Array, offsets: Array, data: Array) -> Array:
+    """How many terms of each run precede each value. The searches keep step, to wait for memory together."""
+    found, left = np.zeros((len(table), len(offsets) - 1), np.int64), table[:, 0] - 1
+    while left.any():
+        for run in range(len(table)):
+            for first in found[run]:
+                prefetch(view(table[run, 1] + 8 * (first + (left[run] >> 1)), 1, np.int64)[0] + table[run, 2])
+        for run in range(len(table)):
+            if left[run]:
+                half = left[run] >> 1
+                for value in range(len(offsets) - 1):
+                    term = _term_at(table, run, found[run, value] + half)
+                    is_below = _compare(term, 0, len(term), data, offsets[value], offsets[value + 1]) < 0
+                    found[run, value] += is_below * (left[run] - half)
+                left[run] = half
+    return found
 
 
-@kernel(reads(types.int64, 2), reads(types.int64), reads(types.uint8))
+@kernel(_TABLE, reads(types.int64), reads(types.uint8))
 def _slices(table: Array, bounds: Array, bound_data: Array) -> Array:
-    slices = np.empty((len(bounds) // 2, len(table), 3), np.int64)
-    for run, line in enumerate(table):
-        offsets, starts = view(line[1], line[0], np.int64), view(line[3], line[0], np.int64)
-        data = view(line[2], offsets[-1], np.uint8)
+    terms, slices = (
+        _lower_bounds(table, bounds, bound_data),
+        np.empty((len(bounds) // 2, len(table), 3), np.int64),
+    )
+    for run in range(len(table)):
+        starts = view(table[run, 3], table[run, 0], np.int64)
         for span in range(len(slices)):
-            low, middle, high = bounds[2 * span], bounds[2 * span + 1], bounds[2 * span + 2]
-            first, last = _terms_between(offsets, data, bound_data[low:middle], bound_data[middle:high])
-            start, end = starts[first], starts[last]
-            slices[span, run, 0] = line[4] + 4 * start
-            slices[span, run, 1] = line[5] + 2 * start
-            slices[span, run, 2] = end - start
+            start, end = starts[terms[run, 2 * span]], starts[terms[run, 2 * span + 1]]
+            slices[span, run, 0] = table[run, 4] + 4 * start
+            slices[span, run, 1] = table[run, 5] + 2 * start
+            slices[span, run, 2] = max(end - start, 0)
     return slices
 
 

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from longhold.adapters.partition import scan, words
+from longhold.adapters.partition import words
 from longhold.adapters.partition.bitmaps import count_rows, to_rows
-from longhold.adapters.partition.cores import scan_on_cores
-from longhold.adapters.partition.graph import Top, Wanted
 from longhold.adapters.partition.index import prefix, session_term
-from longhold.adapters.partition.partition import Partition, Scratch
+from longhold.adapters.partition.nearest import EXACT, POOL, TOP, Margins, Wanted, nearest
+from longhold.adapters.partition.partition import Partition
+from longhold.adapters.partition.scores import Top, best_first, cosines, empty_top, strength_parts
 from longhold.adapters.partition.selection import Selection
 from longhold.domain.checks import check_dimensions
 from longhold.domain.events import Events
@@ -56,8 +56,8 @@ class Search:
         return [labels.namespace for batch in batches for labels in decode_labels(batch.labels.values())]
 
     def nearest(self, vectors: Array, k: int, min_similarity: float | None) -> Found:
-        scores, rows = self._nearest(self._selection.rows, vectors, k, scan.MARGIN, min_similarity)
-        counts, rows, parts = scan.best_first(scores, rows, self._strength)
+        scores, rows = self._nearest(self._selection.rows, vectors, k, TOP, min_similarity)
+        counts, rows, parts = best_first(scores, rows, self._strength)
         return Found(counts.tolist(), self._contents.take(rows), ("meaning", "strength"), parts)
 
     def recall(self, queries: list[TextQuery], k: int, min_similarity: float | None) -> Found:
@@ -70,20 +70,18 @@ class Search:
         statistics = Statistics(
             count_rows(selection.visible), *words.statistics(slices, selection.visible, lengths)
         )
-        question, scratch = Question.of("", query.terms, (), statistics), self._partition.scratch
+        question = Question.of("", query.terms, (), statistics)
 
         def by_keywords(rows: Array) -> Any:
             # Twice as many, since the whole store's statistics may order them a little differently.
             weighing = question.weights, question.mean_length, self._strength
-            return words.best_by_keywords(
-                slices, rows, lengths, *weighing, 2 * size, scratch.sums, scratch.rows
-            )
+            return words.best_by_keywords(slices, rows, lengths, *weighing, 2 * size)
 
         def leading(rows: Array) -> Any:
             return (
                 by_keywords(rows)
                 if query.vector is None
-                else self._nearest(rows, query.vector[None], size, scan.POOL_MARGIN)[1][0]
+                else self._nearest(rows, query.vector[None], size, POOL)[1][0]
             )
 
         found = (
@@ -122,26 +120,18 @@ class Search:
         return *by_row, *self._partition.fading, self._scope.now
 
     def _nearest(
-        self, selected: Array, vectors: Array, k: int, margin: float, min_similarity: float | None = None
+        self, selected: Array, vectors: Array, k: int, margins: Margins, min_similarity: float | None = None
     ) -> Top:
         partition, codes, k = self._partition, self._index.codes, max(min(k, len(self._partition)), 1)
         floor = -1.5 if min_similarity is None else min_similarity
-        margin = margin if count_rows(self._selection.visible) > _EXACT_ROWS else scan.EXACT
-
-        def on_one_core(share: Array, queries: Array, scratch: Scratch) -> Top:
-            top = np.zeros((len(queries), k)), np.full((len(queries), k), -1)
-            if codes:
-                scan.scan(
-                    self._contents.table, codes.for_scan(), share, queries, self._strength, floor, margin,
-                    scratch.bounds, scratch.rows, *top,
-                )  # fmt: skip
-            return top
-
-        by_scan = partial(scan_on_cores, on_one_core, partition, selected)
-        if codes:
-            check_dimensions(vectors.shape[1], len(codes.centre))
-            if partition.graph and not self._scope.as_of:  # strength was greater then
-                return partition.graph.nearest(vectors, Wanted(selected, k, floor, self._strength), by_scan)
+        if not codes:
+            return empty_top(len(vectors), k, floor)
+        check_dimensions(vectors.shape[1], len(codes.centre))
+        margins = margins if count_rows(self._selection.visible) > _EXACT_ROWS else EXACT
+        wanted = Wanted(selected, k, floor, self._strength, margins)
+        by_scan = partial(nearest, self._contents.table, codes, wanted)
+        if partition.graph and not self._scope.as_of:  # strength was greater then
+            return partition.graph.nearest(vectors, wanted, by_scan)
         return by_scan(vectors)
 
     def _keyword_slices(self, query: TextQuery) -> Array:
@@ -152,11 +142,11 @@ class Search:
         return slices.reshape(len(query.terms), len(prefixes) * slices.shape[1], 3)
 
     def _candidates(self, query: TextQuery, slices: Array, rows: Array) -> Candidates:
-        columns, cosines = self._index.columns, None
+        columns, similarities = self._index.columns, None
         if query.vector is not None:
             has_vectors = self._index.codes is not None
-            cosines = (
-                scan.cosines(self._contents.table, rows, query.vector)
+            similarities = (
+                cosines(self._contents.table, rows, query.vector)
                 if has_vectors
                 else np.full(len(rows), NO_COSINE)
             )
@@ -167,6 +157,6 @@ class Search:
             columns["length"][rows],
             columns["traits"][rows],
             words.frequencies_of(slices, rows),
-            cosines,
+            similarities,
         )
-        return Candidates(described, scan.strength_parts(self._strength, rows))
+        return Candidates(described, strength_parts(self._strength, rows))

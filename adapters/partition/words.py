@@ -10,7 +10,7 @@ from numba import types
 
 from longhold.adapters.partition.native import has_bit, helper, kernel, offer, precedes, reads
 from longhold.adapters.partition.postings import SLICES, counts_in, rows_in
-from longhold.adapters.partition.scan import STRENGTH, strength_part
+from longhold.adapters.partition.scores import STRENGTH, strength_part
 from longhold.domain.matching import K1, B
 from longhold.domain.ragged import Array
 
@@ -33,33 +33,44 @@ def statistics(slices: Array, visible: Array, lengths: Array) -> Any:
     return total, having
 
 
-@kernel(
-    SLICES, _BITMAP, reads(types.int32), reads(types.float64), types.float64, STRENGTH, types.int64,
-    types.float32[::1], types.int64[::1],
-)  # fmt: skip
+@helper
+def _extent(slices: Array, run: int) -> Any:
+    """The first row that has a term in this run, and the number of rows from there to the last."""
+    first, end = np.int64(1 << 31), np.int64(0)
+    for term in range(len(slices)):
+        having = rows_in(slices, term, run)
+        if len(having):
+            first, end = min(first, np.int64(having[0])), max(end, having[-1] + 1)
+    return first, max(end - first, 0)
+
+
+@kernel(SLICES, _BITMAP, reads(types.int32), reads(types.float64), types.float64, STRENGTH, types.int64)
 def best_by_keywords(
     slices: Array, selected: Array, lengths: Array, weights: Array, mean_length: float, strength: Any,
-    size: int, sums: Array, touched: Array,
+    size: int,
 ) -> Array:  # fmt: skip
-    """`sums` and `touched` are scratch space, and `sums` is all zeros before and after."""
-    count = 0
-    for term, weight in enumerate(weights):
-        for run in range(slices.shape[1]):
-            frequencies = counts_in(slices, term, run)
-            for at, row in enumerate(rows_in(slices, term, run)):
-                if has_bit(selected, row):
-                    touched[count] = row
-                    count += sums[row] == 0
-                    sums[row] += (
-                        weight
-                        * frequencies[at]
-                        / (frequencies[at] + K1 * (1 - B) + K1 * B / mean_length * lengths[row])
-                    )
+    """A row's terms are all in one run, so the sums of one run at a time stay in the cache."""
     scores, rows = np.zeros(size), np.full(size, -1)
-    for row in touched[:count][::-1]:
-        if sums[row] * (1 + strength[5] * strength[0][row]) >= scores[0]:
-            offer(scores, rows, sums[row] * (1 + strength_part(strength, row)), np.int64(row))
-        sums[row] = 0
+    extents = [_extent(slices, run) for run in range(slices.shape[1])]
+    sums = np.zeros(max([0] + [width for _, width in extents]), np.float32)
+    touched = np.empty(len(sums) + 1, np.uint32)
+    damping, per_length = np.float32(K1 * (1 - B)), np.float32(K1 * B / mean_length)
+    for run in range(slices.shape[1] - 1, -1, -1):  # of equal scores the later row wins
+        first, count = extents[run][0], 0
+        for term, weight in enumerate(weights.astype(np.float32)):
+            having, frequencies = rows_in(slices, term, run), counts_in(slices, term, run)
+            for at in range(len(having)):
+                row, frequency = np.uint32(having[at]), np.float32(frequencies[at])
+                if has_bit(selected, row):
+                    touched[np.uint32(count)] = place = np.uint32(row - first)
+                    count += sums[place] == 0
+                    sums[place] += (
+                        weight * frequency / (frequency + damping + per_length * np.float32(lengths[row]))
+                    )
+        for place in touched[:count][::-1]:
+            if sums[place] * (1 + strength[5]) >= scores[0]:
+                offer(scores, rows, sums[place] * (1 + strength_part(strength, first + place)), first + place)
+            sums[place] = 0
     return rows[rows >= 0]
 
 
