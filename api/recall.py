@@ -88,7 +88,7 @@ class Recall:
             matrix = self.embedding.embed(texts)
         else:
             return None
-        return matrix / np.sqrt(np.einsum("ij,ij->i", matrix, matrix))[:, None]
+        return matrix / np.sqrt(np.vecdot(matrix, matrix))[:, None]
 
     def _queries(self, texts: Sequence[str], units: Array | None) -> list[TextQuery]:
         return [

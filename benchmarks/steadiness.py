@@ -125,12 +125,14 @@ def partitions(folder):
 
 
 def graphs(folder):
-    data = corpus.load(500_001)
-    store, (used, unseen) = (
-        loaded(folder, vector_table(data.texts, data.vectors), partition_capacity=500_000),
-        np.split(data.query_vectors, 2),
+    """Vectors that vary in few directions have many near neighbours, which makes the scan slow."""
+    chance, rows = np.random.default_rng(0), 1_000_000
+    vectors = chance.standard_normal((rows + 1001, 6), np.float32) @ chance.standard_normal(
+        (6, 384), np.float32
     )
-    truth = true_top(data.vectors, unseen)
+    vectors, used, unseen = np.split(vectors, [rows + 1, rows + 501])
+    store = loaded(folder, vector_table(["x"] * len(vectors), vectors), partition_capacity=rows)
+    truth = true_top(vectors, unseen)
 
     def figures():
         took = 1e3 * np.median(recall_seconds(store, unseen))
@@ -140,7 +142,7 @@ def graphs(folder):
         memory = private_megabytes(store)
         return f"{took:.2f} ms, {rate:,.0f} a second in batches, recall {recall:.3f}, {memory:,.0f} MB"
 
-    yield "500,000 frozen rows, by the scan", figures()
+    yield "a million frozen rows, by the scan", figures()
     store.recall_many(vectors=np.tile(used, (10, 1)))
     began = time.monotonic()
     while not any(folder.glob("partitions/*/graph-*.hnsw")):
@@ -148,7 +150,7 @@ def graphs(folder):
     yield "building their graph", f"{time.monotonic() - began:.0f} s"
     time.sleep(10)  # it is calibrated after it is saved
     store.recall_many(vectors=used)
-    yield "500,000 frozen rows, once the graph is built", figures()
+    yield "a million frozen rows, once the graph is built", figures()
     store.shutdown()
 
 

@@ -123,7 +123,7 @@ def check_vector(value: Any, name: str = "vector") -> Array:
         raise InvalidInput(f"{name} must be a flat list of numbers")
     if not 1 <= len(vector) <= MAX_DIMENSIONS:
         raise InvalidInput(f"{name} must have 1 to {MAX_DIMENSIONS:,} dimensions, not {len(value):,}")
-    length = math.sqrt(np.einsum("i,i", vector, vector, dtype=np.float64, casting="unsafe"))
+    length = math.sqrt(np.vdot(wide := vector.astype(np.float64), wide))
     # Within these bounds, sums of squares in float32 neither vanish nor overflow.
     if not 1e-15 < length < 1e15:
         if not np.isfinite(vector).all():

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from struct import Struct
 from typing import Any, NamedTuple
 from zlib import crc32
 
@@ -49,6 +50,15 @@ RAW_HEAD = np.dtype((np.void, HEAD.itemsize))
 _KEPT_IN_TOMBSTONE = (
     "number", "command", "previous", "retires", "key", "recorded_at", "parent", "version", "life",
 )  # fmt: skip
+
+
+def head_struct(*fields: str) -> Struct:
+    """Reads these fields of a head, in the head's order, and skips the others."""
+    codes = {"u1": "B", "i4": "i", "i8": "q", "f8": "d"}
+    types = ((name, HEAD[name]) for name in HEAD.names or ())
+    return Struct(
+        "<" + "".join(codes[t.str[1:]] if name in fields else f"{t.itemsize}x" for name, t in types)
+    )
 
 
 class Position(NamedTuple):

@@ -8,10 +8,16 @@ from typing import Any
 
 import numpy as np
 
-from longhold.domain.events import NEVER, Events
+from longhold.domain.events import NEVER, Events, head_struct
 from longhold.domain.labels import KINDS, TIERS, decode_labels
 from longhold.domain.ragged import Array
 from longhold.domain.times import to_datetime
+
+# Unpacking by position is several times faster than asking numpy for each field.
+_SHOWN = head_struct(
+    "tier", "kind", "recorded_at", "version", "importance", "created_at", "expires_at", "reinforced_at",
+    "reinforcements", "passages",
+)  # fmt: skip
 
 
 @dataclass(slots=True, eq=False)
@@ -68,17 +74,16 @@ def to_memories(events: Events) -> list[Memory]:
     """The events must not be tombstones."""
     floats = np.frombuffer(events.vectors.data, "<f4")
     starts = (events.vectors.offsets >> 2).tolist()
-    rows = zip(
-        events.head.tolist(), decode_labels(events.labels.values()), events.text.values(), starts, starts[1:],
-        strict=False,
-    )  # fmt: skip
+    labels = decode_labels(events.labels.values())
+    heads = _SHOWN.iter_unpack(events.head.tobytes())
     memories = []
-    for head, (namespace, id, session, tags, metadata, superseded_by), text, start, end in rows:
-        # Unpacking by position is several times faster than asking numpy for each field.
-        tier, kind = head[1:3]
-        recorded_at, _, version, _, _, _, importance, created_at, expires_at, reinforced_at, times, count = (
-            head[10:]
+    for head, own, text, start, end in zip(
+        heads, labels, events.text.values(), starts, starts[1:], strict=False
+    ):
+        tier, kind, recorded_at, version, importance, created_at, expires_at, reinforced_at, times, count = (
+            head
         )
+        namespace, id, session, tags, metadata, superseded_by = own
         memories.append(
             Memory(
                 str(text, "utf-8"),

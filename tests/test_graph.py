@@ -16,7 +16,7 @@ def graphs(monkeypatch):
     made, init = [], graph.Graph.__init__
     monkeypatch.setattr(graph.Graph, "__init__", lambda self, *given: made.append(self) or init(self, *given))
     monkeypatch.setattr(graph.Cost, "of", lambda self, units: -units)
-    for name, value in {"LEAST_ROWS": 1000, "LOAD_AFTER": 1, "BUILD_AFTER": 1}.items():
+    for name, value in {"LEAST_ROWS": 1000, "LOAD_AFTER": 1, "BUILD_AFTER": 1, "SLOW_SCAN": -9}.items():
         monkeypatch.setattr(graph, name, value)
     return made
 
@@ -95,3 +95,9 @@ def test_a_graph_that_costs_more_than_the_scan_is_let_go(full, graphs, monkeypat
     monkeypatch.setattr(graph.Cost, "of", lambda self, units: units)
     full.recall_many(vectors=np.tile(QUERIES, (3, 1)))
     assert graphs[-1].ready is None
+
+
+def test_none_is_built_beside_a_fast_scan(full, graphs, monkeypatch):
+    monkeypatch.setattr(graph, "SLOW_SCAN", 0)
+    full.recall_many(vectors=QUERIES)
+    assert graphs[-1].preparing is None

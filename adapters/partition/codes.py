@@ -60,7 +60,7 @@ class Codes:
         lists = (
             CodeList(arrays[name].reshape(-1, signs.shape[1] // 64 + 1)) for name in ("first", "further")
         )
-        return cls(arrays["centre"], signs, *lists)
+        return cls(arrays["centre"].copy(), signs.copy(), *lists)  # so an erasure lets go of the file
 
     def to_arrays(self) -> dict[str, Array]:
         lists = {"first": self.first.lines, "further": self.further.lines}

@@ -17,6 +17,7 @@ from longhold.domain.ragged import Array, Ragged
 TABLE = reads(types.int64, 2)
 _LABELS, _TEXT, _VECTORS = 2, 4, 6
 _HEAD_BYTES = HEAD.itemsize
+_PAGED_IN_TOGETHER = 1 << 16  # bytes, by Linux
 
 
 class Contents:
@@ -37,10 +38,10 @@ class Contents:
         self._batches.append(events)
         self.size += len(events)
 
-    def adopt(self, pieces: list[str]) -> None:
+    def adopt(self, pieces: list[str], is_active: bool) -> None:
         """Maps these files in place of the batches that they cover."""
         mapped = dict(zip(self.pieces, self._batches, strict=False))
-        batches = [mapped.get(piece) or map_piece(piece) for piece in pieces]
+        batches = [mapped.get(piece) or _mapped(piece, is_active) for piece in pieces]
         batches += self.batches_from(sum(map(len, batches)))
         self.size, self.pieces, self._batches = 0, pieces, []
         for batch in batches:
@@ -59,6 +60,14 @@ class Contents:
     def texts(self, rows: Array) -> Ragged:
         offsets = np.zeros(len(rows) + 1, np.int64)
         return Ragged(offsets, _gather_column(self.table, rows, _TEXT, offsets).data)
+
+
+def _mapped(piece: str, is_active: bool) -> Events:
+    """The first read of a page costs more than scoring its rows, so take that from the first queries."""
+    events = map_piece(piece)
+    for column in events.columns if is_active else ():
+        bytes(column.data[::_PAGED_IN_TOGETHER])
+    return events
 
 
 @helper

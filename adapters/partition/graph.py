@@ -24,7 +24,8 @@ from longhold.adapters.partition.nearest import Wanted
 from longhold.adapters.partition.scores import STRENGTH, Top, strength_part, strength_parts
 from longhold.domain.ragged import Array
 
-LEAST_ROWS = 200_000  # in fewer, the scan is as fast
+LEAST_ROWS = 200_000
+SLOW_SCAN = 1.5e-3  # seconds a query: a graph cannot beat a faster scan by enough to pay
 # Broad queries before a graph is worth its memory, and before it is worth building.
 LOAD_AFTER, BUILD_AFTER = 200, 5_000
 TARGET_RECALL = 0.99
@@ -78,7 +79,7 @@ class Graph:
         self._scans.add(began, len(queries))
         if not self.preparing:
             self._asked.extend(queries[-_SAMPLE:].copy())
-            if self._scans.units >= self._due_after:
+            if self._scans.units >= self._due_after and self._scans.of(1) > SLOW_SCAN:
                 self._start_preparing(wanted.strength)
         return top
 

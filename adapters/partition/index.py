@@ -50,6 +50,7 @@ class Index:
             if arrays
             else Columns.zeros(_TYPES)
         )
+        self.total_length = int(self.columns["length"].sum())
         self.postings = Postings.from_arrays(arrays or {})
         self.codes = Codes.from_arrays(arrays) if arrays and "centre" in arrays else None
 
@@ -84,6 +85,7 @@ class Index:
     def erase(self, rows: Array, checksums: Array) -> None:
         """Leaves no trace of these rows, which are now tombstones with these checksums."""
         self.columns = Columns({name: column.copy() for name, column in self.columns.as_dict().items()})
+        self.total_length -= int(self.columns["length"][rows].sum())
         for column in self.columns.as_dict().values():
             column[rows] = 0
         self.columns["checksum"][rows], self.columns["forgotten"][rows] = checksums, True
@@ -111,6 +113,7 @@ class Index:
         counts, lengths, marks = derived = np.zeros((3, len(events)), np.int64)
         if facts:
             derived.T[rows] = facts
+            self.total_length += int(lengths.sum())
             self.postings.add(Run.of(terms, np.arange(len(self), len(self) + len(events)).repeat(counts)))
         self.columns.append(
             len(events),

@@ -41,10 +41,7 @@ class Partition:
         self.graph: graph.Graph | None = None
         self._graph_file: GraphFile | None = None
 
-        arrays = load_index(Path(changes.folder)) if changes.folder else None
-        if arrays and len(arrays["checksum"]) < changes.capacity:
-            arrays = {name: array.copy() for name, array in arrays.items()}  # it will grow
-        self.index = Index(arrays)
+        self.index = Index(load_index(Path(changes.folder)) if changes.folder else None)
         self._saved_rows = len(self.index)
         self.advance(changes, check_index=True)
 
@@ -57,7 +54,7 @@ class Partition:
             raise ValueError(f"changes since {changes.since} leave a gap after {self.position}")
         start, self._folder = len(self), changes.folder
         if changes.through >= self.position and changes.pieces != self.contents.pieces:
-            self.contents.adopt(changes.pieces)
+            self.contents.adopt(changes.pieces, is_active=changes.partition == changes.marks.active)
         if len(tail := changes.tail) and (seen := self.first + len(self) - int(tail.numbers[0])) < len(tail):
             self.contents.append(tail.slice(seen, len(tail)) if seen else tail)
         outdated = check_index and self._match_index()

@@ -51,9 +51,8 @@ def _reaching(values: Array, bar: float) -> Any:
 
 
 @helper
-def _prefetch_vector(table: Array, row: int) -> None:
-    address, length = vectors_at(table, row)
-    for line in range(0, min(length, 1536), 64):
+def _prefetch_vector(address: int, dimensions: int) -> None:
+    for line in range(0, 4 * min(dimensions, 384) + 64, 64):
         prefetch(address + line)
 
 
@@ -63,30 +62,33 @@ def _prefetch_vector(table: Array, row: int) -> None:
 def _judge(
     table: Array, lines: Array, places: Array, query: Any, strength: Any, scores: Array, rows: Array
 ) -> None:
-    """Offers those of these codes' rows to the top whose fine bound reaches it."""
+    """Offers those of these codes' rows to the top whose fine bound reaches it. Each row counts once."""
     (vector, query_distance, weighed, floor), peak, weight = query, strength[0], strength[5]
     bounds = np.empty(len(places), np.float32)
     for at, place in enumerate(places):
-        if at + 16 < len(places):
-            ahead = np.int64(lines.ctypes.data) + places[at + 16] * lines.strides[0]
+        if at + 32 < len(places):
+            ahead = np.int64(lines.ctypes.data) + places[at + 32] * lines.strides[0]
             prefetch(ahead)
             prefetch(ahead + lines.strides[0] - 1)
-            prefetch(np.int64(peak.ctypes.data) + 4 * places[at + 16])
+            prefetch(np.int64(peak.ctypes.data) + 4 * places[at + 32])
         place = np.uint64(place)
         similarity = cosine_at(query_distance, distance_of(lines, place), fine_angle(weighed, lines, place))
         bounds[at] = similarity + weight * peak[np.uint64(row_of(lines, place))]
     # The most promising rows go first, so that the bar is nearly final when the rest are judged.
     for bar in (_highest(bounds, 2 * len(scores)), _NEVER):
         passing, last = _reaching(bounds, max(bar, scores[0])), -1
+        addresses = np.empty(len(passing), np.int64)
         for step, at in enumerate(passing):
-            if step + 2 < len(passing):
-                _prefetch_vector(table, row_of(lines, places[passing[step + 2]]))
+            addresses[step] = vectors_at(table, row_of(lines, places[at]))[0]
+            prefetch(addresses[step])
+        for step, at in enumerate(passing):
+            if step + 3 < len(passing):
+                _prefetch_vector(addresses[step + 3], len(vector))
             row = row_of(lines, places[at])
             if bounds[at] >= scores[0] and row != last:
                 similarity, last = cosine(table, row, vector), row
-                score = similarity + strength_part(strength, row)
-                if similarity >= floor and score >= scores[0] and row not in rows:  # by another passage
-                    offer(scores, rows, score, row)
+                if similarity >= floor and similarity + weight * peak[row] >= scores[0] and row not in rows:
+                    offer(scores, rows, similarity + strength_part(strength, row), row)
             bounds[at] = _NEVER
 
 
@@ -158,7 +160,7 @@ def scan_planes(
                 _bound_blocks(
                     own, digits[tile], extremes[tile], query[1], angles, weight, best[tile * TILE :]
                 )
-        for bar in (_highest(best, 8 * scores.shape[1]), _NEVER):
+        for bar in (_highest(best, 4 * scores.shape[1]), _NEVER):
             bar, taken = max(bar, scores[line, 0]) - 1e-6, np.zeros(len(left), np.uint64)
             for block in _reaching(best, bar):
                 tile, at = divmod(block, TILE)

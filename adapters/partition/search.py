@@ -68,7 +68,8 @@ class Search:
         slices, selection = self._keyword_slices(query), self._selection
         lengths = self._index.columns["length"]
         statistics = Statistics(
-            count_rows(selection.visible), *words.statistics(slices, selection.visible, lengths)
+            count_rows(selection.visible),
+            *words.statistics(slices, selection.visible, lengths, self._index.total_length),
         )
         question = Question.of("", query.terms, (), statistics)
 

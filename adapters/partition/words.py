@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numba import types
 
+from longhold.adapters.partition.bitmaps import count_rows, to_rows
 from longhold.adapters.partition.native import has_bit, helper, kernel, offer, precedes, reads
 from longhold.adapters.partition.postings import SLICES, counts_in, rows_in
 from longhold.adapters.partition.scores import STRENGTH, strength_part
@@ -17,20 +18,18 @@ from longhold.domain.ragged import Array
 _BITMAP = reads(types.uint64)
 
 
-@kernel(SLICES, _BITMAP, reads(types.int32))
-def statistics(slices: Array, visible: Array, lengths: Array) -> Any:
+@kernel(SLICES, _BITMAP, reads(types.int32), types.int64)
+def statistics(slices: Array, visible: Array, lengths: Array, all_length: int) -> Any:
     """The total length of the visible rows, and how many of them have each term."""
     total, having = 0, np.zeros(len(slices), np.int64)
-    for block, word in enumerate(visible):
-        if word:
-            own = lengths[64 * block : 64 * block + 64]
-            for lane in range(len(own)):
-                total += own[lane] * np.int64(word >> np.uint64(lane) & np.uint64(1))
+    is_most = 2 * count_rows(visible) > len(lengths)  # then the others are fewer to add up
+    for row in to_rows(~visible if is_most else visible):
+        total += lengths[row] if row < len(lengths) else 0
     for term in range(len(slices)):
         for run in range(slices.shape[1]):
             for row in rows_in(slices, term, run):
-                having[term] += has_bit(visible, row)
-    return total, having
+                having[term] += has_bit(visible, np.uint32(row))
+    return all_length - total if is_most else total, having
 
 
 @helper
