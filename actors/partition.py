@@ -10,6 +10,7 @@ from longhold.domain.events import Events
 from longhold.domain.layout import Marks
 from longhold.domain.queries import Scope
 
+_NO_EVENTS = Events.empty()
 _DEFERRED_ROWS = 32
 _PULLS = 3  # the router may replace a file between naming it and our mapping it
 
@@ -39,7 +40,7 @@ class PartitionHost:
 
     def advance(self, changes: Changes) -> None:
         """Small writes are indexed together, and at the latest before the next question."""
-        last, self._last = self._last, changes
+        last, self._last = self._last, changes._replace(tail=_NO_EVENTS)
         is_small = changes.through - changes.since + len(self._deferred) <= _DEFERRED_ROWS
         if last and is_small and changes.only_adds_to(last):
             self._deferred.append(changes)
@@ -50,7 +51,6 @@ class PartitionHost:
     def reindex(self, erased: list[int], own: list[int]) -> None:
         """Leaves no erased word in the saved index of its own partitions, and lets go of the others."""
         self._catch_up()
-        self._last = None  # it may hold an erased text
         for number in set(erased) & self._open.keys() - set(own):
             self._close(number)
         for number in own:

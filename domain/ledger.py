@@ -13,7 +13,6 @@ _FROM_HEAD = ("checksum", "forgotten", "command", "previous", "recorded_at", "pa
 _DERIVED = (
     "retired_by",  # the event that ended its time as the current version, or NEVER
     "until",  # when that was, or NEVER; 0 once its memory is forgotten
-    "changed_by",  # the last event that set those two
     "bytes_so_far",
 )
 _RECENT = 1 << 15
@@ -40,7 +39,7 @@ class Standing(NamedTuple):
 
 
 class Overlay(NamedTuple):
-    """The events of a partition that are no longer current."""
+    """The events of a partition that are no longer current. One may be listed twice."""
 
     numbers: Array
     retired_by: Array
@@ -54,7 +53,8 @@ class Ledger:
         self.events = Columns.zeros(types, 1)
         self._latest: dict[bytes, int] = {}
         self.clock = 0
-        self.last_retirement = 0
+        self._forks = Columns.zeros({"number": np.int64})
+        self._retirements = Columns.zeros({"number": np.int64, "as_of": np.int64})  # in the order of the log
 
     @property
     def size(self) -> int:
@@ -98,9 +98,9 @@ class Ledger:
 
     def forks(self) -> Array:
         """Versions that were not made from the one logged before them: the only sign of a conflict."""
-        events = self.events
-        forked = (events["parent"] != events["recorded_at"][events["previous"]]) & (events["previous"] > 0)
-        return np.flatnonzero(forked & self.remembered(slice(None)))
+        forked = self._forks["number"]
+        remembered: Array = forked[self.remembered(forked)]
+        return remembered
 
     def clashes_with(self, other: Iterable[Events]) -> int:
         """How many memories a forget would take from the other side, if no version is in both histories."""
@@ -120,9 +120,10 @@ class Ledger:
         return np.flatnonzero(self.events["command"][start:] == command) + start
 
     def overlay(self, first: int, last: int, since: int) -> Overlay | None:
-        if self.last_retirement <= since:
+        changed = self._retirements["number"][self._retirements["as_of"].searchsorted(since, "right") :]
+        if not len(changed):
             return None
-        numbers = np.flatnonzero(self.events["changed_by"][first : last + 1] > since) + first
+        numbers = changed[(changed >= first) & (changed <= last)]
         return Overlay(numbers, self.events["retired_by"][numbers], self.events["until"][numbers])
 
     def fitting(self, numbers: Array, limit: int) -> Array:
@@ -143,6 +144,9 @@ class Ledger:
             },
         )
         self._latest.update(zip(head["key"].tolist(), events.numbers.tolist(), strict=True))
+        if (previous := head["previous"]).any():
+            forked = events.numbers[(previous > 0) & (head["parent"] != self.events["recorded_at"][previous])]
+            self._forks.append(len(forked), {"number": forked})
         self.clock = max(self.clock, int(head["recorded_at"].max()))
         return self._retire(head[head["retires"] > 0]) if head["retires"].any() else NEVER
 
@@ -152,16 +156,17 @@ class Ledger:
 
     def _retire(self, head: Array) -> int:
         events, retired, by = self.events, head["retires"], head["number"]
-        events["retired_by"][retired] = events["changed_by"][retired] = by
+        events["retired_by"][retired] = by
         events["until"][retired] = head["recorded_at"]
-        self.last_retirement = int(by[-1])
         ends_life = (retired != by) & (head["forgotten"] | (head["life"] > events["life"][retired]))
-        earlier, earliest = head["previous"][ends_life], int(retired.min())
+        earlier, changed = head["previous"][ends_life], [retired]
         while len(earlier := earlier[events["until"][earlier] != 0]):
             events["until"][earlier] = 0
-            events["changed_by"][earlier] = self.last_retirement
-            earlier, earliest = events["previous"][earlier], min(earliest, int(earlier.min()))
-        return earliest
+            changed.append(earlier)
+            earlier = events["previous"][earlier]
+        numbers = np.concatenate(changed)
+        self._retirements.append(len(numbers), {"number": numbers, "as_of": by[-1]})
+        return int(numbers.min())
 
 
 _UNKNOWN = Standing()

@@ -38,8 +38,8 @@ class Search:
         rows = to_rows(self._selection.rows)
         times = self._index.columns["created_at"][rows]
         if limit is not None and limit < len(rows):
-            order = times.argsort(kind="stable")
-            kept = order[len(rows) - limit :] if newest_first else order[:limit]
+            kept = _least(-times[::-1] if newest_first else times, limit)
+            kept = len(rows) - 1 - kept if newest_first else kept
             rows, times = rows[kept], times[kept]
         return np.array([times, rows + self._partition.first])
 
@@ -161,3 +161,9 @@ class Search:
             similarities,
         )
         return Candidates(described, strength_parts(self._strength, rows))
+
+
+def _least(values: Array, count: int) -> Array:
+    """Their places. Of equal values the earlier count."""
+    cut = np.partition(values, count)[count]
+    return np.concatenate([np.flatnonzero(values < cut), np.flatnonzero(values == cut)[:count]])[:count]
