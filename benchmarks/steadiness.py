@@ -143,9 +143,10 @@ def graphs(folder):
         return f"{took:.2f} ms, {rate:,.0f} a second in batches, recall {recall:.3f}, {memory:,.0f} MB"
 
     yield "a million frozen rows, by the scan", figures()
-    store.recall_many(vectors=np.tile(used, (10, 1)))
+    recall_seconds(store, np.tile(used, (10, 1)))
     began = time.monotonic()
     while not any(folder.glob("partitions/*/graph-*.hnsw")):
+        assert time.monotonic() - began < 1800, "no graph was built"
         time.sleep(1)
     yield "building their graph", f"{time.monotonic() - began:.0f} s"
     time.sleep(10)  # it is calibrated after it is saved

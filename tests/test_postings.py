@@ -5,7 +5,7 @@ import pytest
 
 from longhold.adapters.partition import words
 from longhold.adapters.partition.bitmaps import to_bitmap
-from longhold.adapters.partition.postings import Postings, Run, mark
+from longhold.adapters.partition.postings import Postings, Run, marked
 from longhold.domain.matching import Question, Statistics, bm25
 from longhold.domain.terms import exactly
 
@@ -30,9 +30,9 @@ def test_a_span_selects_the_rows_with_a_term_in_it(seed):
     texts, postings = random_index(chance := np.random.default_rng(seed))
     for _ in range(30):
         spans = [(random_term(chance), random_term(chance)) for _ in range(chance.integers(3))]
-        mark(found := to_bitmap(np.zeros(len(texts), bool)), postings.slices(spans))
+        among = chance.random(len(texts)) < 0.8
         wanted = [any(low <= term < high for term in text for low, high in spans) for text in texts]
-        assert np.array_equal(found, to_bitmap(np.array(wanted)))
+        assert np.array_equal(marked(postings.slices(spans), to_bitmap(among)), to_bitmap(among & wanted))
 
 
 @pytest.mark.parametrize("share", [0.2, 0.9, 1])

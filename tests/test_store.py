@@ -168,6 +168,15 @@ def test_browse_goes_by_creation_time(store):
     assert list(store.browse(limit=0)) == []
 
 
+def test_a_limit_cuts_browse_short_without_changing_its_order(open_store):
+    store, days = open_store(partition_capacity=25), np.random.default_rng(0).integers(1, 5, 60)
+    store.remember_many([{"text": str(at), "created_at": f"2026-01-0{day}"} for at, day in enumerate(days)])
+    for newest_first in (False, True):
+        everything = texts(store.browse(newest_first=newest_first))
+        for limit in range(30):
+            assert texts(store.browse(limit=limit, newest_first=newest_first)) == everything[:limit]
+
+
 def test_times_without_an_offset_are_utc(store):
     store.remember("naive", created_at=datetime(2026, 1, 1, 12))
     store.remember("tokyo", created_at=datetime(2026, 1, 1, 20, tzinfo=timezone(timedelta(hours=9))))

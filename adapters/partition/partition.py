@@ -96,13 +96,13 @@ class Partition:
             self._graph_file.abandon()
 
     def visible(self, scope: Scope, at: int) -> Array:
-        """The rows that count when the log had reached event `at`, in any namespace."""
+        """The rows that count when the log had reached event `at`, in any namespace. Only for reading."""
         if scope.as_of or scope.hidden_too or at < max(self._last_retirement, self.first + len(self) - 1):
             visible = to_bitmap(self._current_at(scope, at))
         else:
-            visible = self._current[: words_for(len(self))].copy()
+            visible = self._current[: words_for(len(self))]
         if scope.now >= self._first_expiry and not scope.hidden_too:
-            remove_rows(visible, self._expiring["row"][self._expiring["at"] <= scope.now])
+            remove_rows(visible := visible.copy(), self._expiring["row"][self._expiring["at"] <= scope.now])
         return visible
 
     def _current_at(self, scope: Scope, at: int) -> Array:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba import types
 
-from longhold.adapters.partition.native import address_of, helper, kernel, prefetch, reads, set_bit, view
+from longhold.adapters.partition.native import ONE, address_of, helper, kernel, prefetch, reads, view
 from longhold.domain.ragged import Array, Ragged
 from longhold.domain.terms import Span
 
@@ -112,12 +112,16 @@ def counts_in(slices: Array, span: int, run: int) -> Any:
     return view(slices[span, run, 1], slices[span, run, 2], np.uint16)
 
 
-@kernel(types.uint64[::1], SLICES)
-def mark(bitmap: Array, slices: Array) -> None:
+@kernel(SLICES, reads(types.uint64))
+def marked(slices: Array, among: Array) -> Array:
+    """A bitmap of the rows that are in a slice, and among these."""
+    bitmap = np.zeros(len(among), np.uint64)
     for span in range(slices.shape[0]):
         for run in range(slices.shape[1]):
             for row in rows_in(slices, span, run):
-                set_bit(bitmap, row)
+                block = np.uint32(row >> 6)
+                bitmap[block] |= among[block] & ONE << np.uint64(row & 63)
+    return bitmap
 
 
 @helper

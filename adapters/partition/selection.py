@@ -7,7 +7,7 @@ import numpy as np
 from longhold.adapters.partition.bitmaps import add_rows, to_bitmap, to_rows
 from longhold.adapters.partition.index import prefix
 from longhold.adapters.partition.partition import Partition
-from longhold.adapters.partition.postings import contains, mark
+from longhold.adapters.partition.postings import contains, marked
 from longhold.domain.filters import Between, Terms, matching
 from longhold.domain.labels import name_hash
 from longhold.domain.queries import Scope
@@ -24,7 +24,7 @@ class Selection:
         self.visible = partition.visible(scope, at)  # in the namespaces, whatever the filter says
         lone = partition.lone_namespace
         if scope.namespaces is not None and (lone is None or lone not in map(name_hash, namespaces)):
-            self.visible &= self._marked(
+            self.visible = self._marked(
                 [exactly(prefix(name, "namespace") + term_of(name)) for name in namespaces]
             )
         self.rows = self.visible if scope.where is None else self.visible & matching(scope.where, self)
@@ -49,8 +49,8 @@ class Selection:
         return found
 
     def _marked(self, spans: Sequence[Span]) -> Array:
-        found = self.none()
-        mark(found, self._partition.index.postings.slices(spans))
+        """Of the visible rows."""
+        found: Array = marked(self._partition.index.postings.slices(spans), self.visible)
         return found
 
     def _by_text(self, condition: Terms) -> Array:
