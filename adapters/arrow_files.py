@@ -1,5 +1,6 @@
 """Arrow files of one batch, named with their checksum and read by mapping."""
 
+from collections.abc import Iterable
 from pathlib import Path
 
 import pyarrow as pa
@@ -7,6 +8,9 @@ from xxhash import xxh3_64, xxh3_64_hexdigest
 
 from longhold.adapters.files import replacing
 from longhold.domain.errors import check_format
+from longhold.domain.ragged import Bytes
+
+_PAGED_IN_TOGETHER = 1 << 16  # bytes, by Linux
 
 
 def write_batch(folder: Path, stem: str, batch: pa.RecordBatch, format: int) -> Path:
@@ -46,3 +50,9 @@ def map_batch(path: Path, known_format: int) -> tuple[pa.RecordBatch, int]:
     format = int(batch.schema.metadata[b"longhold.format"])
     check_format(str(path), format, known_format)
     return batch, format
+
+
+def page_in(buffers: Iterable[Bytes]) -> None:
+    """The first read of a mapped page costs more than searching it, so spare the first queries that."""
+    for buffer in buffers:
+        bytes(memoryview(buffer).cast("B")[::_PAGED_IN_TOGETHER])

@@ -88,6 +88,10 @@ class Changes(NamedTuple):
     def first(self) -> int:
         return self.partition * self.capacity + 1
 
+    @property
+    def is_active(self) -> bool:
+        return self.partition == self.marks.active
+
     def only_adds_to(self, earlier: Changes) -> bool:
         """Whether these are just the next rows of the same partition."""
         same = (self.pieces, self.marks, self.folder) == (earlier.pieces, earlier.marks, earlier.folder)

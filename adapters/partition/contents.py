@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from numba import types
 
+from longhold.adapters.arrow_files import page_in
 from longhold.adapters.partition.native import address_of, helper, kernel, reads, view
 from longhold.adapters.pieces import map_piece
 from longhold.domain.columns import with_room
@@ -17,7 +18,6 @@ from longhold.domain.ragged import Array, Ragged
 TABLE = reads(types.int64, 2)
 _LABELS, _TEXT, _VECTORS = 2, 4, 6
 _HEAD_BYTES = HEAD.itemsize
-_PAGED_IN_TOGETHER = 1 << 16  # bytes, by Linux
 
 
 class Contents:
@@ -41,7 +41,10 @@ class Contents:
     def adopt(self, pieces: list[str], is_active: bool) -> None:
         """Maps these files in place of the batches that they cover."""
         mapped = dict(zip(self.pieces, self._batches, strict=False))
-        batches = [mapped.get(piece) or _mapped(piece, is_active) for piece in pieces]
+        batches = [mapped.get(piece) or map_piece(piece) for piece in pieces]
+        for piece, batch in zip(pieces, batches, strict=True):
+            if is_active and piece not in mapped:
+                page_in(column.data for column in batch.columns)
         batches += self.batches_from(sum(map(len, batches)))
         self.size, self.pieces, self._batches = 0, pieces, []
         for batch in batches:
@@ -60,14 +63,6 @@ class Contents:
     def texts(self, rows: Array) -> Ragged:
         offsets = np.zeros(len(rows) + 1, np.int64)
         return Ragged(offsets, _gather_column(self.table, rows, _TEXT, offsets).data)
-
-
-def _mapped(piece: str, is_active: bool) -> Events:
-    """The first read of a page costs more than scoring its rows, so take that from the first queries."""
-    events = map_piece(piece)
-    for column in events.columns if is_active else ():
-        bytes(column.data[::_PAGED_IN_TOGETHER])
-    return events
 
 
 @helper

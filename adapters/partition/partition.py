@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 from xxhash import xxh3_64_hexdigest
 
+from longhold.adapters.arrow_files import page_in
 from longhold.adapters.partition import graph
 from longhold.adapters.partition.bitmaps import add_rows, remove_rows, to_bitmap, words_for
 from longhold.adapters.partition.contents import Contents
@@ -41,7 +42,10 @@ class Partition:
         self.graph: graph.Graph | None = None
         self._graph_file: GraphFile | None = None
 
-        self.index = Index(load_index(Path(changes.folder)) if changes.folder else None)
+        arrays = load_index(Path(changes.folder)) if changes.folder else None
+        if arrays and changes.is_active:
+            page_in(array.data for array in arrays.values())
+        self.index = Index(arrays)
         self._saved_rows = len(self.index)
         self.advance(changes, check_index=True)
 
@@ -54,7 +58,7 @@ class Partition:
             raise ValueError(f"changes since {changes.since} leave a gap after {self.position}")
         start, self._folder = len(self), changes.folder
         if changes.through >= self.position and changes.pieces != self.contents.pieces:
-            self.contents.adopt(changes.pieces, is_active=changes.partition == changes.marks.active)
+            self.contents.adopt(changes.pieces, changes.is_active)
         if len(tail := changes.tail) and (seen := self.first + len(self) - int(tail.numbers[0])) < len(tail):
             self.contents.append(tail.slice(seen, len(tail)) if seen else tail)
         outdated = check_index and self._match_index()
