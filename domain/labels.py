@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Sequence
-from functools import lru_cache
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
@@ -38,7 +37,6 @@ def key_of(namespace: str, id: str) -> bytes:
     return blake2b(f"{len(namespace)}:{namespace}{id}".encode(), digest_size=16).digest()
 
 
-@lru_cache(maxsize=1 << 12)
 def name_hash(name: str) -> int:
     return int.from_bytes(blake2b(name.encode(), digest_size=8).digest(), "little", signed=True)
 

@@ -60,6 +60,22 @@ def test_the_top_ten_are_those_of_brute_force(open_store, kind):
     assert recall_of(store.recall_many(vectors=queries), cosines(queries, vectors)) >= 0.98
 
 
+def test_among_near_duplicates_in_many_dimensions_a_vector_finds_itself(open_store):
+    chance, store = np.random.default_rng(7), open_store(strength_weight=0)
+    vectors = chance.normal(size=(20, 4096)).repeat(110, axis=0) + 0.05 * chance.normal(size=(2200, 4096))
+    load(store, vectors)
+    answers = store.recall_many(vectors=vectors[::5], k=1, min_similarity=0.9999)
+    assert [[hit.memory.id for hit in hits] for hits in answers] == [[str(row)] for row in range(0, 2200, 5)]
+
+
+def test_queries_far_from_tight_clusters(open_store):
+    """All of a cluster's estimates err alike, and its scores are near equals: the worst case."""
+    chance, store = np.random.default_rng(8), open_store(strength_weight=0)
+    vectors, queries = clustered(chance, 384, spread=0.05)[:ROWS], chance.normal(size=(1000, 384))
+    load(store, vectors)
+    assert recall_of(store.recall_many(vectors=queries), cosines(queries, vectors)) >= 0.985
+
+
 def test_filters_and_forgets_apply_before_the_cut(open_store):
     store = open_store(strength_weight=0)
     vectors, queries = np.split(clustered(np.random.default_rng(1), 64), [ROWS])

@@ -28,11 +28,16 @@ def count_rows(bitmap: Array) -> int:
 @kernel(reads(types.uint64))
 def to_rows(bitmap: Array) -> Array:
     rows, count = np.empty(count_rows(bitmap), np.int64), 0
-    for block, word in enumerate(bitmap):
-        while word:
-            rows[count] = 64 * block + lowest_bit(word)
-            count += 1
-            word &= word - ONE
+    for start in range(0, len(bitmap), 32):
+        stretch, any_set = bitmap[start : start + 32], np.uint64(0)
+        for at in range(len(stretch)):
+            any_set |= stretch[at]
+        for at in range(len(stretch) if any_set else 0):  # a narrow selection skips most
+            word = stretch[at]
+            while word:
+                rows[count] = 64 * (start + at) + lowest_bit(word)
+                count += 1
+                word &= word - ONE
     return rows
 
 

@@ -1,6 +1,7 @@
 """Upper bounds on a row's cosine: a rough one from a few planes, and a fine one from its whole code.
 
-Both first bound the angle between the row and the query as seen from the centre, in standard errors.
+Each is an estimate of the angle between the row and the query, as seen from the centre, plus a margin of
+standard errors. So it fails rarely, and about as rarely on any data.
 """
 
 from functools import cache
@@ -75,5 +76,6 @@ def choose_planes(turned: Array, distance: float, leaning: Array) -> Any:
     scale = len(turned) / max(distance, 1e-15) ** 2
     mean, variance = scale * sizes.mean() ** 2, scale * sizes.var()
     for count, lean in enumerate(leaning):
-        angles[count] = lean / np.sqrt(max(mean - variance * lean**2, 0) + lean**2 + 1e-30)
+        angle = lean / np.sqrt(max(mean - variance * lean**2, 0) + lean**2 + 1e-30)
+        angles[count] = angle if lean < leaning[-1] else 1  # so few differ that it may be the query itself
     return chosen.view(np.uint64), flips, angles

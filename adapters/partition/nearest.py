@@ -28,7 +28,7 @@ class Margins(NamedTuple):
     fine: float
 
 
-TOP = Margins(1.8, 2.1)
+TOP = Margins(2.0, 2.5)  # a row that is only just in the top is missed about once in 80 times
 POOL = Margins(1.2, 1.4)  # for candidates, the last of which hardly count
 EXACT = Margins(100.0, 100.0)  # so wide that no row is passed over wrongly
 
@@ -50,7 +50,7 @@ def nearest(table: Array, codes: Codes, wanted: Wanted, queries: Array) -> Top:
     def fill(share: slice) -> None:
         asked = codes.centre, codes.signs, queries[share], wanted.floor, wanted.margins.fine
         for scan in scans:
-            scan(asked, wanted.strength, scores[share], rows[share])
+            scan((*asked, scan is not scans[0]), wanted.strength, scores[share], rows[share])
 
     if (threads := min(len(queries) // _QUERIES_A_THREAD, _THREADS)) > 1:
         step = -(-len(queries) // threads)

@@ -1,7 +1,5 @@
 """The vector search. Planes bound the score of every selected row roughly, and codes bound the promising
 ones finely. Only a row that could still reach the top is scored from its real vectors.
-
-Hard data costs time, not recall.
 """
 
 from typing import Any
@@ -20,14 +18,14 @@ from longhold.domain.ragged import Array
 
 _NEVER = -1e9
 _BITMAP = reads(types.uint64)
-# The centre, the turn's signs, the unit queries, the least cosine to accept, and the margin.
-_ASKED = types.Tuple(
-    (reads(types.float32), reads(types.float32, 2), reads(types.float32, 2), types.float64, types.float64)
-)
+# The centre, the turn's signs, the unit queries, the least cosine, the margin, and whether the codes
+# are further passages, whose rows may be in the top already.
+_VECTORS = reads(types.float32, 2)
+_ASKED = types.Tuple((reads(types.float32), _VECTORS, _VECTORS, types.float64, types.float64, types.boolean))
 _TOPS = types.float64[:, ::1], types.int64[:, ::1]
 _WEIGHED = types.Tuple((types.uint64[:, ::1], types.float64, types.float64))
-# A query, its distance from the centre, its weights, and the least cosine to accept.
-_QUERY = types.Tuple((reads(types.float32), types.float32, _WEIGHED, types.float64))
+# A query, its distance from the centre, its weights, the least cosine, and whether rows may repeat.
+_QUERY = types.Tuple((reads(types.float32), types.float32, _WEIGHED, types.float64, types.boolean))
 
 
 @helper
@@ -63,7 +61,7 @@ def _judge(
     table: Array, lines: Array, places: Array, query: Any, strength: Any, scores: Array, rows: Array
 ) -> None:
     """Offers those of these codes' rows to the top whose fine bound reaches it. Each row counts once."""
-    (vector, query_distance, weighed, floor), peak, weight = query, strength[0], strength[5]
+    (vector, query_distance, weighed, floor, may_repeat), peak, weight = query, strength[0], strength[5]
     bounds = np.empty(len(places), np.float32)
     for at, place in enumerate(places):
         if at + 32 < len(places):
@@ -87,16 +85,17 @@ def _judge(
             row = row_of(lines, places[at])
             if bounds[at] >= scores[0] and row != last:
                 similarity, last = cosine(table, row, vector), row
-                if similarity >= floor and similarity + weight * peak[row] >= scores[0] and row not in rows:
+                may_count = similarity >= floor and similarity + weight * peak[row] >= scores[0]
+                if may_count and not (may_repeat and row in rows):
                     offer(scores, rows, similarity + strength_part(strength, row), row)
             bounds[at] = _NEVER
 
 
 @helper
 def _prepare(asked: Any, line: int, turned: Array) -> Any:
-    centre, signs, queries, floor, margin = asked
+    centre, signs, queries, floor, margin, may_repeat = asked
     distance = turn(queries[line], centre, signs, turned)
-    return queries[line], distance, weigh(turned, distance, margin), floor
+    return queries[line], distance, weigh(turned, distance, margin), floor, may_repeat
 
 
 @kernel(TABLE, LINES, _BITMAP, _ASKED, STRENGTH, *_TOPS, fastmath=True)
