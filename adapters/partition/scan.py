@@ -17,10 +17,9 @@ from longhold.adapters.partition.scores import STRENGTH, cosine, strength_part
 from longhold.domain.ragged import Array
 
 _NEVER = -1e9
-_BITMAP = reads(types.uint64)
+_BITMAP, _VECTORS = reads(types.uint64), reads(types.float32, 2)
 # The centre, the turn's signs, the unit queries, the least cosine, the margin, and whether the codes
 # are further passages, whose rows may be in the top already.
-_VECTORS = reads(types.float32, 2)
 _ASKED = types.Tuple((reads(types.float32), _VECTORS, _VECTORS, types.float64, types.float64, types.boolean))
 _TOPS = types.float64[:, ::1], types.int64[:, ::1]
 _WEIGHED = types.Tuple((types.uint64[:, ::1], types.float64, types.float64))
@@ -128,6 +127,7 @@ def _bound_blocks(
     weight: float,
     best: Array,
 ) -> None:
+    """Writes the best rough bound of each block of a tile. As three loops, they can be vectorised."""
     counts = np.empty(len(selected), np.uint8)
     for block in range(len(selected)):
         counts[block] = most_agreeing(digits, block, selected[block])[0]
