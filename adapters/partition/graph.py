@@ -21,7 +21,7 @@ from longhold.adapters.partition.contents import Contents
 from longhold.adapters.partition.graph_file import GraphFile
 from longhold.adapters.partition.native import has_bit, kernel, offer, reads
 from longhold.adapters.partition.nearest import Wanted
-from longhold.adapters.partition.scores import STRENGTH, Top, strength_part, strength_parts
+from longhold.adapters.partition.scores import STRENGTH, Top, empty_top, strength_part, strength_parts
 from longhold.domain.ragged import Array
 
 LEAST_ROWS = 200_000
@@ -126,7 +126,7 @@ def _by_graph(ready: Ready, effort: int, queries: Array, wanted: Wanted, scan: C
         labels, distances = ready.hnsw.knn_query(queries, effort // _TRUSTED, num_threads=1)
     except RuntimeError:  # it found fewer
         return scan(queries)
-    scores, rows = np.zeros((len(queries), wanted.k)), np.full((len(queries), wanted.k), -1)
+    scores, rows = empty_top(len(queries), wanted.k, wanted.floor)
     nearest = ready.owners[labels], 1 - distances
     unsettled = _settle(
         *nearest, wanted.selected, wanted.strength, ready.strongest, wanted.floor, scores, rows
@@ -147,7 +147,6 @@ def _settle(
     """Fills the top from each query's nearest, which are in order. Returns the queries that need more."""
     needs_more = np.zeros(len(nearest), np.bool_)
     for line in range(len(nearest)):
-        scores[line] = floor - 1e-3
         for at, row in enumerate(nearest[line]):
             is_first_passage = True
             for earlier in nearest[line, :at]:
