@@ -88,7 +88,7 @@ class Ledger:
         numbers = numbers[self.remembered(numbers)]
         return numbers[np.argsort(self.events["recorded_at"][numbers])]
 
-    def remembered(self, numbers: Array | slice) -> Array:
+    def remembered(self, numbers: Array) -> Array:
         mask: Array = ~self.events["forgotten"][numbers] & (self.events["until"][numbers] != 0)
         return mask
 
