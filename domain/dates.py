@@ -1,17 +1,21 @@
-"""Finds the periods that a question names, in English or as ISO dates. Days are those of UTC."""
+"""Finds the periods that a question names, in English or as ISO dates. Days are those of a time zone."""
 
 import re
 from calendar import isleap
 from collections.abc import Iterator
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, time, timedelta, tzinfo
 from itertools import islice
 from typing import NamedTuple
 
 DAY = 86_400_000_000  # in microseconds, as all times are
 MAX_MENTIONS = 8
 YEARS_BACK = 10  # "in March" is every March of these years
+# The open ends of a period. Days can be added to them within an int64.
+EARLIEST = -(2**62)
+LATEST = 2**62
 
-_EPOCH = date(1970, 1, 1)
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_TICK = timedelta(microseconds=1)
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 _COUNTS = ("a", "one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
@@ -59,6 +63,9 @@ _HINT = re.compile(rf"\d|day|night|ago|last|past|this|{'|'.join(_MONTHS)}")
 # "What should I cook today?" is about what is to come, and not about what was noted today.
 _AHEAD = re.compile(r"\b(?:should|shall|must|needs?|will|going to|tonight)\b")
 _BEHIND = re.compile(r"\b(?:did|was|were|had|said|told)\b")
+_NOW = re.compile(
+    r"\b(?:now|nowadays|current(?:ly)?|these days|at the moment|still|latest|most recent|anymore)\b"
+)
 
 
 class Period(NamedTuple):
@@ -66,17 +73,22 @@ class Period(NamedTuple):
     end: int  # not included
 
 
-def periods(question: str, now: int) -> list[Period]:
+def periods(question: str, now: int, zone: tzinfo = UTC) -> list[Period]:
     """The days, weeks, months and years named in a question, in order of time."""
     text = " ".join(question.lower().split())
     if not _HINT.search(text):
         return []
-    today = _EPOCH + timedelta(days=now // DAY)
+    today = (_EPOCH + now * _TICK).astimezone(zone).date()
     found: set[Period] = set()
     for mention in islice(_mentions(text), MAX_MENTIONS):
-        found.update(Period(_time(start), _time(end)) for start, end in _spans(mention, today))
+        found.update(Period(_time(start, zone), _time(end, zone)) for start, end in _spans(mention, today))
     looks_ahead = _AHEAD.search(text) and not _BEHIND.search(text)
     return sorted(period for period in found if period.end <= now or not looks_ahead)
+
+
+def asks_about_now(question: str) -> bool:
+    """Whether a question asks, in so many words, for the present state of something."""
+    return _NOW.search(question.lower()) is not None
 
 
 def _mentions(text: str) -> Iterator[dict[str, str]]:
@@ -151,5 +163,5 @@ def _whole(unit: str, day: date) -> tuple[date, date]:
     return start, _shifted(start, unit, -1)
 
 
-def _time(day: date) -> int:
-    return (day - _EPOCH).days * DAY
+def _time(day: date, zone: tzinfo) -> int:
+    return (datetime.combine(day, time(), zone) - _EPOCH) // _TICK
