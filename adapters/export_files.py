@@ -59,7 +59,7 @@ def _write_lines(stream: Any, batches: Iterable[Events], embedder: str | None) -
 
 def _write_parquet(stream: Any, batches: Iterable[Events], embedder: str | None) -> None:
     schema = _table(Events.empty(), embedder).schema
-    repeating = ["namespace", "tier", "kind", "session", "embedder"]
+    repeating = ["namespace", "tier", "kind", "session", "speaker", "embedder"]
     writer = pq.ParquetWriter(
         stream, schema, compression="zstd", use_dictionary=repeating, write_page_checksum=True
     )

@@ -11,7 +11,7 @@ from xxhash import xxh3_64_intdigest as checksum
 from longhold.domain.errors import check_format
 from longhold.domain.events import Events
 
-FORMAT = 1
+FORMAT = 2
 _MAGIC = b"LHLG"
 _FIELDS = struct.Struct("<4sIQQ")  # magic, format, length of the body, checksum of the body
 _HEADER_SIZE = _FIELDS.size + 8  # and a checksum of those fields

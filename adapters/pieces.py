@@ -17,7 +17,7 @@ from longhold.domain.ledger import Overlay
 from longhold.domain.ragged import Ragged
 from longhold.domain.strength import Fading
 
-FORMAT = 1
+FORMAT = 2
 _NAME = re.compile(r"(\d{12})-(\d{12})-[0-9a-f]{16}\.arrow")
 _TYPES = {
     "head": pa.binary(HEAD.itemsize),

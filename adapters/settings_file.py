@@ -12,7 +12,7 @@ from longhold.domain.errors import Damaged, check_format
 from longhold.domain.settings import Settings
 
 NAME = "longhold.toml"
-FORMAT = 1
+FORMAT = 2
 _ALWAYS_SAVED = {each.name for each in fields(Settings) if each.default is not None}
 
 

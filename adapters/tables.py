@@ -25,6 +25,7 @@ SCHEMA = pa.schema(
         "tags": pa.list_(pa.string()),
         "metadata": pa.large_string(),  # JSON
         "session": pa.string(),
+        "speaker": pa.string(),
         "created_at": _TIME,
         "expires_at": _TIME,
         "reinforced_at": _TIME,
@@ -63,6 +64,7 @@ def to_table(events: Events) -> pa.Table:
 
 def from_table(table: pa.Table) -> Events:
     """The events that `to_table` was given, byte for byte. `intact` leaves out rows that were edited."""
+    table = with_speaker(table)
     if missing := [name for name in SCHEMA.names if name not in table.column_names]:
         raise InvalidInput(f"the table is not one of events: it lacks {', '.join(missing)}")
     if not len(table):
@@ -72,6 +74,13 @@ def from_table(table: pa.Table) -> Events:
         return Events(_head(columns), _labels(columns), _text(columns["text"]), _vectors(columns["vectors"]))
     except pa.ArrowException as error:
         raise InvalidInput(f"the table is not one of events: {error}") from error
+
+
+def with_speaker(table: pa.Table) -> pa.Table:
+    """A table of format 1 lacks that column, and gets one of nulls."""
+    if "speaker" in table.column_names:
+        return table
+    return table.append_column("speaker", pa.nulls(len(table), pa.string()))
 
 
 def _head_column(head: Array, name: str) -> pa.Array:
@@ -121,14 +130,16 @@ def _labels(columns: dict[str, pa.Array]) -> Ragged:
     rows = zip(*(columns[name].to_pylist() for name in Labels._fields), strict=True)
     return Ragged.of(
         [
-            b"" if names[0] is None else f"{to_json(names)[:-1]},{metadata},{_json_name(by)}]".encode()
-            for *names, metadata, by in rows
+            b"" if names[0] is None else f"{to_json(names)[:-1]},{metadata},{_ending(by, speaker)}".encode()
+            for *names, metadata, by, speaker in rows
         ]
     )
 
 
-def _json_name(name: str | None) -> str:
-    return "null" if name is None else to_json(name)
+def _ending(superseded_by: str | None, speaker: str | None) -> str:
+    """What follows the metadata, as `Labels.encode` spells it."""
+    by = "null" if superseded_by is None else to_json(superseded_by)
+    return f"{by}]" if speaker is None else f"{by},{to_json(speaker)}]"
 
 
 def _text_column(events: Events) -> pa.Array:

@@ -50,7 +50,8 @@ class Store:
     ) -> Memory:
         """Stores a memory, in place of any with its `id`. `supersedes` retires the memory with that id.
 
-        The fields are id, tier, kind, importance, tags, metadata, session, created_at, expires_at and vector.
+        The fields are id, tier, kind, importance, tags, metadata, session, speaker, created_at, expires_at
+        and vector.
         """
         draft = new_draft({**fields, "text": text}, _checked_namespace(namespace), times.now())
         if supersedes is not None and checks.check_id(supersedes, "supersedes") == draft["id"]:
@@ -69,7 +70,7 @@ class Store:
         _key(namespace, id)
         if if_version is not None:
             if_version = checks.check_integer(if_version, "if_version", 1)
-        patch = check_fields(fields, clearable=("session", "expires_at"))
+        patch = check_fields(fields, clearable=("session", "speaker", "expires_at"))
         self._add_vector(patch)
         return to_memories(self._connection.write(Update(namespace, id, patch, if_version)))[0]
 

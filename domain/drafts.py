@@ -26,6 +26,7 @@ _CHECKS: dict[str, Callable[[Any], Any]] = {
     "tags": checks.check_tags,
     "metadata": checks.check_metadata,
     "session": lambda value: None if value is None else checks.check_string(value, "session"),
+    "speaker": lambda value: None if value is None else checks.check_string(value, "speaker"),
     "created_at": lambda value: to_microseconds(value, "created_at"),
     "expires_at": lambda value: NEVER if value is None else to_microseconds(value, "expires_at"),
     "vector": lambda value: checks.check_vector(value)[None],
@@ -38,6 +39,7 @@ _DEFAULTS: Draft = {
     "tags": [],
     "metadata": {},
     "session": None,
+    "speaker": None,
     "expires_at": NEVER,
     "vector": None,
     "reinforcements": 0,
@@ -74,7 +76,9 @@ def new_draft(record: object, namespace: str, now: int) -> Draft:
 
 def to_events(drafts: Sequence[Draft]) -> Events:
     labels = [
-        Labels(d["namespace"], d["id"], d["session"], d["tags"], d["metadata"], d["superseded_by"])
+        Labels(
+            d["namespace"], d["id"], d["session"], d["tags"], d["metadata"], d["superseded_by"], d["speaker"]
+        )
         for d in drafts
     ]
     vectors = [draft["vector"] for draft in drafts]

@@ -12,12 +12,14 @@ from longhold.domain.events import Events
 from longhold.domain.times import to_microseconds
 
 MARK = "longhold_export"  # the column that holds the format's number
-FORMAT = 1
+FORMAT = 2
 _FIELDS = tuple(name for name in FIELDS if name != "vector")
 _PLACE = ("version", "life", "recorded_at", "parent")
 STORED = (*_FIELDS, "reinforcements", "reinforced_at", "superseded_by", *_PLACE, "vectors")
 _COLUMNS = {MARK, "embedder", *STORED}
-_MAY_BE_ABSENT = {"session", "expires_at", "reinforced_at", "superseded_by", "parent", "vectors", "embedder"}
+_MAY_BE_ABSENT = {
+    "session", "speaker", "expires_at", "reinforced_at", "superseded_by", "parent", "vectors", "embedder",
+}  # fmt: skip
 _MAX_COUNT = 1 << 30
 _CLOCK_SKEW = 86_400 * 10**6
 

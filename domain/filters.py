@@ -26,7 +26,7 @@ _TIMES = {
     "reinforced_at": (1, NEVER),
 }
 COLUMNS = (*_CHOICES, *_TIMES, "importance", "version", "reinforcements")
-_STRINGS = ("text", "id", "namespace", "session")
+_STRINGS = ("text", "id", "namespace", "session", "speaker")
 _ORDERINGS = ("$gt", "$gte", "$lt", "$lte")
 _OPERATORS = ("$eq", "$ne", *_ORDERINGS, "$in", "$nin", "$exists", "$contains", "$not")
 
@@ -173,7 +173,7 @@ def _not(filter: Filter) -> Filter:
 def _one_of(field: str, values: list[Any]) -> Filter:
     # These fields store their empty value as absence.
     unset: object = [] if field == "tags" else None
-    may_be_unset = field in ("tags", "session", "expires_at", "reinforced_at")
+    may_be_unset = field in ("tags", "session", "speaker", "expires_at", "reinforced_at")
     present = [value for value in values if not (may_be_unset and type(value) is type(unset) and not value)]
     equal: Filter
     if field in COLUMNS:

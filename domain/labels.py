@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from hashlib import blake2b
+from itertools import starmap
 from typing import Any, NamedTuple
 
 from longhold.domain.ragged import Bytes
@@ -23,14 +24,16 @@ class Labels(NamedTuple):
     tags: list[str]
     metadata: dict[str, Any]
     superseded_by: str | None
+    speaker: str | None = None
 
     def encode(self) -> bytes:
-        return to_json(self).encode()
+        # Events of format 1 have no seventh label, and must keep their bytes and checksums.
+        return to_json(self[:-1] if self.speaker is None else self).encode()
 
 
 def decode_labels(values: Sequence[Bytes]) -> list[Labels]:
     """Tombstones have no labels: leave them out first."""
-    return list(map(Labels._make, json.loads(b"[%b]" % b",".join(values))))
+    return list(starmap(Labels, json.loads(b"[%b]" % b",".join(values))))
 
 
 def key_of(namespace: str, id: str) -> bytes:

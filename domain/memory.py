@@ -33,6 +33,7 @@ class Memory:
     tags: list[str]
     metadata: dict[str, Any]
     session: str | None
+    speaker: str | None
     created_at: datetime
     expires_at: datetime | None
     version: int
@@ -83,7 +84,7 @@ def to_memories(events: Events) -> list[Memory]:
         tier, kind, recorded_at, version, importance, created_at, expires_at, reinforced_at, times, count = (
             head
         )
-        namespace, id, session, tags, metadata, superseded_by = own
+        namespace, id, session, tags, metadata, superseded_by, speaker = own
         memories.append(
             Memory(
                 str(text, "utf-8"),
@@ -95,6 +96,7 @@ def to_memories(events: Events) -> list[Memory]:
                 tags,
                 metadata,
                 session,
+                speaker,
                 to_datetime(created_at),
                 None if expires_at == NEVER else to_datetime(expires_at),
                 version,

@@ -108,7 +108,7 @@ def _fraction(text: str) -> float:
     return float(number[:-1] + "e-2" if number.endswith("%") else number)
 
 
-_NAMES = ("text", "id", "namespace", "session")
+_NAMES = ("text", "id", "namespace", "session", "speaker")
 _PARSERS: dict[str, tuple[Callable[[str], Any], str]] = {
     "tier": (_choice, ""),
     "kind": (_choice, ""),

@@ -42,6 +42,8 @@ def field_terms(labels: Labels) -> Iterator[tuple[str, bytes]]:
     yield "id", term_of(labels.id)
     if labels.session is not None:
         yield "session", term_of(labels.session)
+    if labels.speaker is not None:
+        yield "speaker", term_of(labels.speaker)
     if labels.tags:
         yield from _value_terms("tags", labels.tags)
     for key, value in labels.metadata.items():

@@ -72,7 +72,7 @@ def test_a_frame_of_another_segment_is_not_ours():
 
 def test_a_newer_frame_is_refused(monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr(log_frames, "FORMAT", 2)
+        patch.setattr(log_frames, "FORMAT", log_frames.FORMAT + 1)
         frame = pack_frame(events(1, ["a"]), SALT)
     with pytest.raises(NewerFormat):
         scan(frame)

@@ -8,7 +8,7 @@ from longhold.domain.errors import Damaged, Unavailable, check_format
 from longhold.domain.events import Position
 from longhold.domain.ports import Manifest
 
-FORMAT = 1
+FORMAT = 2
 _ENVELOPE = b'{"crc32":"%08x","content":%b}'  # the same in every format
 _CONTENT = slice(len(_ENVELOPE % (0, b"")) - 1, -1)
 

@@ -9,7 +9,7 @@ from xxhash import xxh3_64_hexdigest
 
 from longhold.adapters.backends.folders import Folder
 from longhold.adapters.backends.parquet_layout import DataFile
-from longhold.adapters.tables import SCHEMA
+from longhold.adapters.tables import SCHEMA, with_speaker
 
 is_data_file = re.compile(r"events-\d{12,}-\d{12,}-[0-9a-f]{16}\.parquet").fullmatch
 
@@ -23,7 +23,7 @@ def write_file(folder: Folder, table: pa.Table) -> DataFile:
         table,
         sink,
         compression=_COMPRESSED,
-        use_dictionary=["namespace", "tier", "kind", "session"],
+        use_dictionary=["namespace", "tier", "kind", "session", "speaker"],
         write_statistics=["number", "namespace", "created_at", "recorded_at"],
         write_page_checksum=True,
     )
@@ -39,4 +39,5 @@ def read_file(folder: Folder, file: DataFile) -> pa.Table | None:
     content = folder.read(file.name)
     if content is None or xxh3_64_hexdigest(content) != file.digest:
         return None
-    return pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False).cast(SCHEMA)
+    table = pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False)
+    return with_speaker(table).select(SCHEMA.names).cast(SCHEMA)

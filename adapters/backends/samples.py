@@ -54,7 +54,8 @@ def sample_events(numbers: Iterable[int], *, seed: int = 0, text: str = "", dime
         for name, value in fields.items():
             row[name] = value
         tags = rng.sample(_NAMES, rng.randrange(3))
-        labels.append(Labels(namespace, id, session, tags, rng.choice(_METADATA), successor).encode())
+        metadata, speaker = rng.choice(_METADATA), rng.choice([None, None, *_NAMES])
+        labels.append(Labels(namespace, id, session, tags, metadata, successor, speaker).encode())
         texts.append(f"{text}<{number}>{rng.choice(_NAMES) * rng.randrange(20)}".encode())
         vectors.append(rng.randbytes(4 * dimensions * passages))
     return Events(head, Ragged.of(labels), Ragged.of(texts), Ragged.of(vectors)).sealed()

@@ -29,12 +29,13 @@ def remember(
     tags: options.Tags = None,
     metadata: options.Metadata = None,
     session: options.Session = None,
+    speaker: options.Speaker = None,
     created_at: options.Time = None,
     expires_at: options.Time = None,
     vector: options.Vector = None,
 ) -> None:
     """Store a memory, and print its id."""
-    fields = _fields(tier, kind, importance, tags, metadata, session, created_at, expires_at, vector)
+    fields = _fields(tier, kind, importance, tags, metadata, session, speaker, created_at, expires_at, vector)
     text = options.text_of(text, "TEXT")
     memory = call.open().remember(text, namespace=namespace, id=id, supersedes=supersedes, **fields)
     call.reply(memory, memory.id)
@@ -112,25 +113,28 @@ def update(
     text: Annotated[str | None, Option(metavar="WORDS", help="New text; - reads standard input.")] = None,
     namespace: Namespace = DEFAULT_NAMESPACE,
     if_version: Annotated[int | None, Option(metavar="N", help="Fail if it has changed since.")] = None,
-    clear: Annotated[list[str] | None, Option(metavar="FIELD", help="tags, session or expires-at.")] = None,
+    clear: Annotated[
+        list[str] | None, Option(metavar="FIELD", help="tags, session, speaker or expires-at.")
+    ] = None,
     tier: options.Tier = None,
     kind: options.Kind = None,
     importance: options.Importance = None,
     tags: options.Tags = None,
     metadata: options.Metadata = None,
     session: options.Session = None,
+    speaker: options.Speaker = None,
     created_at: options.Time = None,
     expires_at: options.Time = None,
     vector: options.Vector = None,
 ) -> None:
     """Change some fields of a memory. Metadata merges by key."""
-    fields = _fields(tier, kind, importance, tags, metadata, session, created_at, expires_at, vector)
+    fields = _fields(tier, kind, importance, tags, metadata, session, speaker, created_at, expires_at, vector)
     if text is not None:
         fields["text"] = options.text_of(text, "--text")
     for name in (each.replace("-", "_") for each in clear or ()):
-        if name not in ("tags", "session", "expires_at") or name in fields:
+        if name not in ("tags", "session", "speaker", "expires_at") or name in fields:
             raise BadParameter(
-                "name tags, session or expires-at, and do not also set it", param_hint="--clear"
+                "name tags, session, speaker or expires-at, and do not also set it", param_hint="--clear"
             )
         fields[name] = [] if name == "tags" else None
     if not fields:
@@ -188,7 +192,10 @@ def inspect(call: Call, id: Id, namespace: Namespace = DEFAULT_NAMESPACE) -> Non
 
 
 def _fields(*values: Any) -> dict[str, Any]:
-    names = "tier", "kind", "importance", "tags", "metadata", "session", "created_at", "expires_at", "vector"
+    names = (
+        "tier", "kind", "importance", "tags", "metadata", "session", "speaker", "created_at", "expires_at",
+        "vector",
+    )  # fmt: skip
     fields = dict(zip(names, values, strict=True))
     fields.update(
         metadata=options.metadata_of(fields["metadata"]), vector=from_json(fields["vector"], "--vector")

@@ -34,6 +34,7 @@ Metadata = Annotated[
     _field("--metadata", "-m", metavar="ITEM", help="KEY=TEXT, or a JSON object. Repeat it for several."),
 ]
 Session = Annotated[str | None, _field(metavar="NAME", help="The conversation or episode.")]
+Speaker = Annotated[str | None, _field(metavar="NAME", help="Who said it.")]
 Time = Annotated[str | None, _field(metavar="TIME", help="ISO 8601, in UTC if it has no offset.")]
 Vector = Annotated[str | None, _field(metavar="JSON", help="A list of numbers, in place of the text's own.")]
 

@@ -1,7 +1,7 @@
 """Memories and reports, laid out for people."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
@@ -15,14 +15,13 @@ _EXCERPT = 300
 
 
 def hits(found: Iterable["Hit"]) -> Any:
-    rows = ((f"{hit.score:.2f}", hit.memory.id, _excerpt(hit.memory)) for hit in found)
-    return table(("score", "id", "text"), rows)
+    rows = [(f"{hit.score:.2f}", hit.memory.id, hit.memory.speaker, _excerpt(hit.memory)) for hit in found]
+    return _listing(("score", "id", "speaker", "text"), rows)
 
 
 def memories(found: Iterable["Memory"]) -> Any:
-    return table(
-        ("created", "id", "text"), ((each.created_at.date(), each.id, _excerpt(each)) for each in found)
-    )
+    rows = [(each.created_at.date(), each.id, each.speaker, _excerpt(each)) for each in found]
+    return _listing(("created", "id", "speaker", "text"), rows)
 
 
 def versions(found: Iterable["Memory"]) -> Any:
@@ -92,6 +91,13 @@ def status(folder: str, now: "Status") -> Any:
         table(("backend", "health", "lag", "holds", "url"), backends),
         *(styled(f"\nNote: {warning}", "yellow") for warning in now.warnings),
     )
+
+
+def _listing(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> Any:
+    """Leaves out a column that is None in every row."""
+    kept = [at for at in range(len(header)) if any(row[at] is not None for row in rows)]
+    cells = (["" if row[at] is None else row[at] for at in kept] for row in rows)
+    return table([header[at] for at in kept], cells)
 
 
 def _excerpt(memory: "Memory") -> str:

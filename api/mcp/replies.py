@@ -23,7 +23,7 @@ def brief(memory: "Memory") -> Reply:
     """Without its empty and default fields."""
     reply: Reply = {"id": memory.id, "text": memory.text[:_EXCERPT]}
     reply.update(created_at=plain(memory.created_at.replace(microsecond=0)), version=memory.version)
-    for name in ("session", "expires_at", *_USUAL):
+    for name in ("session", "speaker", "expires_at", *_USUAL):
         if (value := getattr(memory, name)) != _USUAL.get(name):
             reply[name] = plain(value)
     cut = ["text"] if len(memory.text) > _EXCERPT else []

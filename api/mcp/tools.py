@@ -58,6 +58,7 @@ class Tools:
         tags: list[str] | None = None,
         metadata: Metadata = None,
         session: Annotated[str | None, Field(description="Names the conversation it comes from.")] = None,
+        speaker: Annotated[str | None, Field(description="Who said it: a name, user or assistant.")] = None,
         expires_at: Expiry = None,
         supersedes: Annotated[
             str | None, Field(description="The id of a memory that it makes untrue.")
@@ -68,7 +69,7 @@ class Tools:
         namespace = self._namespace(namespace)
         memory = self._store().remember(
             text, namespace=namespace, tier=tier, kind=kind, importance=importance, tags=tags,
-            metadata=metadata, session=session, expires_at=expires_at, supersedes=supersedes,
+            metadata=metadata, session=session, speaker=speaker, expires_at=expires_at, supersedes=supersedes,
         )  # fmt: skip
         return brief(memory)
 
@@ -110,6 +111,7 @@ class Tools:
         importance: Importance = None,
         tags: Annotated[list[str] | None, Field(description="They replace its tags.")] = None,
         metadata: Metadata = None,
+        speaker: Annotated[str | None, Field(description='Who said it, or "" for no one.')] = None,
         expires_at: Annotated[str | None, Field(description='ISO 8601, or "never".')] = None,
         if_version: Annotated[int | None, Field(description="Fail if it has changed since this one.")] = None,
         namespace: Namespace = None,
@@ -117,10 +119,12 @@ class Tools:
         """Correct a memory. Fields that are left out stay, metadata merges by key, and history is kept."""
         namespace = self._namespace(namespace)
         given: dict[str, Any] = {"text": text, "tier": tier, "kind": kind, "importance": importance}
-        given |= {"tags": tags, "metadata": metadata, "expires_at": expires_at}
+        given |= {"tags": tags, "metadata": metadata, "speaker": speaker, "expires_at": expires_at}
         fields: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
         if not fields:
             raise InvalidInput("give a field to change")
+        if speaker == "":
+            fields["speaker"] = None
         if expires_at == "never":
             fields["expires_at"] = None
         return brief(self._store().update(id, namespace=namespace, if_version=if_version, **fields))
