@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
+from datetime import tzinfo
 from pathlib import Path
 from types import EllipsisType
 from typing import Any
@@ -10,6 +11,7 @@ from longhold.actors.connection import Connection
 from longhold.actors.runtime import Runtime
 from longhold.adapters.backends.registry import check_url
 from longhold.adapters.model_files import DEFAULT_MODEL
+from longhold.adapters.zones import zone_of
 from longhold.domain import checks
 from longhold.domain.errors import InvalidInput, Unavailable
 from longhold.domain.ports import Embedder
@@ -35,12 +37,14 @@ def open(
     strength_weight: float | None = None,
     timeout: float = 120.0,
     progress: Listener | None = None,
+    timezone: str | tzinfo | None = None,
 ) -> Store:
     """Creates or joins the store in a folder. Settings are saved there, and hold for later opens.
 
-    `timeout` (seconds for a call) and `progress` (told how long tasks get on) are this handle's own.
+    `timeout` (seconds for a call), `progress` (told how long tasks get on) and `timezone` (that of the days
+    which queries name; by default the machine's) are this handle's own.
     """
-    folder = folder_at(path)
+    folder, zone = folder_at(path), zone_of(timezone)
     if os.path.exists(folder / RESTORING):  # noqa: PTH110
         raise Unavailable(f"the restore into {folder} has not finished: run it again")
     settings: dict[str, Any] = {
@@ -51,7 +55,7 @@ def open(
         "half_life_hours": half_life_hours,
         "strength_weight": strength_weight,
     }
-    return Store(*connect(folder, embedder=embedder, timeout=timeout, progress=progress, **settings))
+    return Store(*connect(folder, embedder=embedder, timeout=timeout, progress=progress, **settings), zone)
 
 
 def connect(

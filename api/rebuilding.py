@@ -11,6 +11,7 @@ from longhold.actors.reconciler import absorb
 from longhold.adapters import settings_file
 from longhold.adapters.backends.registry import make_backend
 from longhold.adapters.files import make_folder, replacing, sync_folder
+from longhold.adapters.zones import zone_of
 from longhold.domain import checks
 from longhold.domain.errors import Damaged, InvalidInput, WriteFailed
 from longhold.domain.events import Events
@@ -37,6 +38,7 @@ def restore(path: StrPath, source: str, *, partial: bool = False, **options: Any
     A source that lacks some events is refused, unless `partial` is true.
     """
     folder, shown = folder_at(path), without_secrets(checks.check_string(source, "source", 4096))
+    zone = zone_of(options.pop("timezone", None))
     with closing(make_backend(Location(with_variables(source, os.environ), Path.cwd(), None))) as backend:
         if not (manifest := backend.manifest()):
             raise InvalidInput(f"there is no store in {shown} (a relative path starts at the working folder)")
@@ -69,7 +71,7 @@ def restore(path: StrPath, source: str, *, partial: bool = False, **options: Any
             connection.show(None)
     (folder / RESTORING).unlink()
     sync_folder(folder)
-    return Store(connection, embedding)
+    return Store(connection, embedding, zone)
 
 
 def _begin_restore(folder: Path, manifest: Manifest) -> bool:

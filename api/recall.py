@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from datetime import tzinfo
 from functools import partial
 from typing import Any
 
@@ -39,6 +40,7 @@ class Recall:
     k: int
     min_similarity: float | None
     rerank: Reranker | None
+    zone: tzinfo
 
     def hits(self, texts: Sequence[Any] | None, vectors: Sequence[Any] | None) -> list[list[Hit]]:
         k = checks.check_integer(self.k, "k", 1, checks.MAX_K)
@@ -95,7 +97,7 @@ class Recall:
             TextQuery(
                 text,
                 query_keywords(text),
-                periods(text, self.scope.now),
+                periods(text, self.scope.now, self.zone),
                 None if units is None else units[at],
             )
             for at, text in enumerate(texts)

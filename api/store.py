@@ -1,7 +1,7 @@
 """A handle to a store."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import Any, Self
 
@@ -12,6 +12,7 @@ from longhold.actors.connection import Connection
 from longhold.actors.reader import Reader
 from longhold.adapters.backends.registry import check_url
 from longhold.adapters.record_files import Dialect, File
+from longhold.adapters.zones import zone_of
 from longhold.domain import checks, times
 from longhold.domain.commands import Forget, Reinforce, Remember, Update
 from longhold.domain.drafts import check_fields, new_draft, to_events
@@ -37,8 +38,8 @@ _PAGE = 1024
 class Store:
     """Made by `longhold.open`. Any number of threads may share one."""
 
-    def __init__(self, connection: Connection, embedding: Embedding) -> None:
-        self._connection, self._embedding = connection, embedding
+    def __init__(self, connection: Connection, embedding: Embedding, zone: tzinfo) -> None:
+        self._connection, self._embedding, self._zone = connection, embedding, zone
         self._reader = Reader(connection)
 
     @property
@@ -106,11 +107,14 @@ class Store:
         as_of: datetime | str | None = None,
         min_similarity: float | None = None,
         rerank: Reranker | None = None,
+        timezone: str | tzinfo | None = None,
     ) -> list[Hit]:
-        """The `k` memories that best answer a text, a vector or both, best first."""
-        recall = Recall(
-            self._reader, self._embedding, scope_of(namespace, where, as_of), k, min_similarity, rerank
-        )
+        """The `k` memories that best answer a text, a vector or both, best first.
+
+        A day that the query names, such as "yesterday", is a day in `timezone`: by default, the handle's.
+        """
+        scope, zone = scope_of(namespace, where, as_of), self._zone_for(timezone)
+        recall = Recall(self._reader, self._embedding, scope, k, min_similarity, rerank, zone)
         return recall.hits(None if query is None else [query], None if vector is None else [vector])[0]
 
     def recall_many(
@@ -124,11 +128,11 @@ class Store:
         as_of: datetime | str | None = None,
         min_similarity: float | None = None,
         rerank: Reranker | None = None,
+        timezone: str | tzinfo | None = None,
     ) -> list[list[Hit]]:
         """`recall` for each query or vector, in few calls."""
-        recall = Recall(
-            self._reader, self._embedding, scope_of(namespace, where, as_of), k, min_similarity, rerank
-        )
+        scope, zone = scope_of(namespace, where, as_of), self._zone_for(timezone)
+        recall = Recall(self._reader, self._embedding, scope, k, min_similarity, rerank, zone)
         return recall.hits(_listed(queries, "queries"), _listed(vectors, "vectors"))
 
     def get(self, id: str, *, namespace: str = DEFAULT_NAMESPACE) -> Memory | None:
@@ -291,6 +295,9 @@ class Store:
             self._embedding.fill([draft])
         else:
             self._embedding.check(draft["vector"])
+
+    def _zone_for(self, timezone: str | tzinfo | None) -> tzinfo:
+        return self._zone if timezone is None else zone_of(timezone)
 
     def _gather(self, scope: Scope, method: str, *arguments: Any) -> list[Any]:
         return self._reader.read(scope, lambda snapshot: snapshot.ask(method, *arguments))

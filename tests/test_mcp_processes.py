@@ -98,7 +98,7 @@ NOISY_SERVER = """
 import os, longhold
 from longhold.mcp.server import serve
 
-def open(folder):
+def open(folder, timezone):
     print("noise")
     os.system("echo noise; cat")
     raise longhold.Unavailable("no store")

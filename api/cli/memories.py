@@ -51,6 +51,7 @@ def recall(
     as_of: Annotated[str | None, Option(metavar="TIME", help="Search the store as it was then.")] = None,
     min_similarity: Annotated[float | None, Option(metavar="NUMBER", help="The least cosine.")] = None,
     vector: Annotated[str | None, Option(metavar="JSON", help="Search by this vector.")] = None,
+    timezone: options.Timezone = None,
 ) -> None:
     """Find the memories that best answer a question."""
     query = None if query is None and vector else options.text_of(query, "QUERY")
@@ -61,6 +62,7 @@ def recall(
         k=k,
         as_of=as_of,
         min_similarity=min_similarity,
+        timezone=timezone,
         **asked,
     )
     _list(call, hits, views.hits)

@@ -23,6 +23,9 @@ Namespaces = Annotated[
 Where = Annotated[
     str | None, Option(metavar="JSON", help='A filter, such as \'{"metadata.topic": "food"}\'.')
 ]
+Timezone = Annotated[
+    str | None, Option(metavar="NAME", help="For days in a query, such as Europe/Oslo. Default: the local.")
+]
 Tier = Annotated[
     str | None, _field(metavar="NAME", help="identity_core, active_context, long_term or archive.")
 ]

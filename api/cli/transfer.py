@@ -8,7 +8,7 @@ from typer import Argument, BadParameter, Option
 import longhold
 from longhold.cli import output
 from longhold.cli.app import Call, command
-from longhold.cli.options import DEFAULT_NAMESPACE, Namespaces
+from longhold.cli.options import DEFAULT_NAMESPACE, Namespaces, Timezone
 
 if TYPE_CHECKING:
     from longhold.adapters.record_files import File
@@ -88,11 +88,12 @@ def mcp(
     namespace: Annotated[
         str | None, Option("--namespace", "-n", metavar="NAME", help="Confine the server to this one.")
     ] = None,
+    timezone: Timezone = None,
 ) -> None:
     """Serve the store to an MCP client, over standard input and output."""
     from longhold.mcp.server import serve
 
-    serve(call.folder, namespace)
+    serve(call.folder, namespace, timezone)
 
 
 def _settings_for(source: "File", dialect: Any) -> dict[str, Any]:

@@ -18,6 +18,7 @@ from mcp.types import CallToolResult, TextContent, ToolAnnotations
 from pydantic_core import to_json
 
 import longhold
+from longhold.adapters.zones import zone_of
 from longhold.mcp import pipes
 from longhold.mcp.replies import Reply
 from longhold.mcp.tools import Tools
@@ -30,9 +31,10 @@ _INSTRUCTIONS = (
 _ERROR_CHARACTERS = 1_000
 
 
-def serve(folder: str, namespace: str | None) -> None:
+def serve(folder: str, namespace: str | None, timezone: str | None = None) -> None:
     """Until the client closes standard input."""
-    handle = Handle(partial(longhold.open, folder))
+    zone = zone_of(timezone)  # a bad name fails now, and not at every call
+    handle = Handle(partial(longhold.open, folder, timezone=zone))
     Server(handle, namespace).run()
     if not handle.close():
         os._exit(0)  # Ray cannot be stopped while it starts. An unused store and cluster stop by themselves.
