@@ -28,7 +28,7 @@ _HITS_AT_ONCE = 4096
 def scope_of(namespace: object, where: object, as_of: object = None) -> Scope:
     names = namespace if isinstance(namespace, list | tuple | set | frozenset) else (namespace,)
     namespaces = tuple(dict.fromkeys(checks.check_string(name, "namespace") for name in names))
-    now = times.now() if as_of is None else times.to_microseconds(as_of, "as_of")
+    now = times.now() if as_of is None else times.within_calendar(times.to_microseconds(as_of, "as_of"))
     return Scope(namespaces, parse_filter(where), now, as_of is not None)
 
 

@@ -17,6 +17,12 @@ def to_datetime(microseconds: int) -> datetime:
     return _EPOCH + _MICROSECOND * microseconds
 
 
+def within_calendar(microseconds: int) -> int:
+    """The nearest time that has a date in every time zone, which `datetime.max` in UTC has not."""
+    first, last = datetime(1, 1, 3, tzinfo=UTC), datetime(9999, 12, 30, tzinfo=UTC)
+    return (min(max(to_datetime(microseconds), first), last) - _EPOCH) // _MICROSECOND
+
+
 def to_microseconds(value: object, name: str) -> int:
     """Reads a datetime, a date or ISO 8601 text, as UTC if it has no offset."""
     # `fromisoformat` would take some Unix times, such as 1701011200000, for dates in the 1700s.
