@@ -62,6 +62,16 @@ def test_every_command_has_help(run):
         assert result.code == 0 and "--store" in result.out and command.help.split()[0] in result.out
 
 
+def test_a_speaker_is_set_shown_and_cleared(cli):
+    cli("remember 'I like tea' --id a --speaker Dana")
+    cli("remember 'More tea' --id b")
+    for line in ("recall tea", "browse", "get a"):
+        assert "speaker" in (out := cli(line).out) and "Dana" in out and "None" not in out
+    assert cli("update a --speaker Bo --json").rows[0]["speaker"] == "Bo"
+    assert cli("update a --clear speaker --json").rows[0]["speaker"] is None
+    assert "speaker" not in cli("browse").out
+
+
 def test_a_first_memory_needs_no_setup_and_is_found_by_meaning(run):
     id = run("remember 'Dana is allergic to peanuts'").out.strip()
     run("remember", stdin=b"\xef\xbb\xbfThe roof leaks\r\nin winter\r\n")

@@ -60,6 +60,17 @@ def test_the_tools_are_described(served):
     served(script)
 
 
+def test_a_speaker_is_set_shown_and_cleared(served):
+    async def script(call):
+        id = (await call("remember", text="likes tea", speaker="Dana"))["id"]
+        [hit] = (await call("recall", query="tea", where={"speaker": "Dana"}))["memories"]
+        assert hit["speaker"] == "Dana"
+        assert (await call("update", id=id, speaker="Bo"))["speaker"] == "Bo"
+        assert (await call("update", id=id, speaker="")).keys() == {"id", "text", "created_at", "version"}
+
+    served(script)
+
+
 def test_a_memory_from_birth_to_forgetting(served, store):
     async def script(call):
         made = await call(

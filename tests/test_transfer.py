@@ -46,6 +46,7 @@ def live(store, seed):
             "tags": chance.choice([[], ["a,b", ""]]),
             "metadata": dict(chance.sample(list(ODD.items()), 3)),
             "session": chance.choice([None, "", "s"]),
+            "speaker": chance.choice([None, "", "Dana"]),
             "created_at": chance.choice(
                 [None, "0001-01-01", "1970-01-01", "2020-02-29T01:02:03.000004+05:30"]
             ),
