@@ -3,36 +3,28 @@
 import hashlib
 import re
 import threading
-import unicodedata
 from collections.abc import Iterator
-from functools import cache
-from itertools import pairwise
 
 import Stemmer
 
 from longhold.adapters.english import BASE_FORMS, STOP_WORDS
 
-VERSION = 1  # an index must be rebuilt when the terms of a text change
+VERSION = 2  # an index must be rebuilt when the terms of a text change
 MAX_TERM_BYTES = 64
 
 _CACHED_CHUNKS = 100_000
 _CACHED_CHUNK_LENGTH = 32
 
-_IDEOGRAPHS = "\u3005-\u3007\u3400-\u4dbf\u4e00-\u9fff\uf900-\ufaff\U00020000-\U0003ffff"
-# Thai, Lao, Myanmar, Khmer, kana, and Hangul, whose words carry their particles. Without digits or stops.
-_SYLLABLES = (
-    "\u0e01-\u0e3a\u0e40-\u0e4e\u0e81-\u0ecf\u1000-\u103f\u1780-\u17d3\u3041-\u3096\u30a1-\u30fa\u30fc"
-    "\uac00-\ud7a3"
-)
-_UNSPACED = _IDEOGRAPHS + _SYLLABLES
-# Accents, Hebrew and Arabic vowel points, and invisible characters. Other marks tell words apart.
-_OPTIONAL = re.compile(
-    "[\u0300-\u036f\u0591-\u05bd\u05bf\u05c1\u05c2\u05c7\u0640\u064b-\u065f\u0670"
-    "\u00ad\u200c\u200d\u2060\ufe00-\ufe0f]"
-)
 _PLAIN_LETTERS = str.maketrans({"ø": "o", "ł": "l", "đ": "d", "ð": "d", "æ": "ae", "œ": "oe", "\u0131": "i"})
 _CLITIC = re.compile(r"(?:\b(?:ca|wo))?n['\u2019]t\b|(?<=\w)['\u2019](?:s|d|m|re|ve|ll)\b", re.IGNORECASE)
-_ASCII_WORD = re.compile(r"()(\b[A-Za-z](?:\+\+|#)(?!\w)|\w+)")
+# French and Italian articles, and Turkish endings, which an apostrophe joins to the word that matters.
+_JOINED = re.compile(
+    r"^(?:[cdjlmnst]|[CDJL](?=.[^A-Z])|[Qq]u|[Uu]n|(?:[Dd][ae]|[Nn]e|[Ss]u|[Aa])ll)['\u2019]"
+    r"(?=(?i:[aeiouyhàâèéêìîòôùœ])\w)"
+    r"|(?<=\w\w)['\u2019](?:n?[dt][ae]n?|[yn]?[ae\u0131iuü]|n?[\u0131iuü]n|y?l[ae])(?=\W*$)"
+)
+_ESCAPE = re.compile(r"\\(?:[nrt]|u00[01][0-9a-f])")
+_ASCII_WORD = re.compile(r"(\b[A-Za-z](?:\+\+|#)(?!\w)|\w+)")
 _DOTTED_NUMBER = re.compile(r"(?<![0-9])[0-9]+(?:\.[0-9]+)+")
 _PART_BOUNDARY = re.compile(r"_+|(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})|(?<=\d)(?=\D)|(?<=\D)(?=\d)")
 
@@ -57,7 +49,7 @@ def query_keywords(text: str) -> list[bytes]:
         is_name = chunk[:2].isupper() if starts_sentence else chunk[0].isupper()
         telling += [
             _term(word)
-            for word in _words(chunk)
+            for word in _words(_JOINED.sub("", chunk))
             if not _is_weak(word) or (is_name and len(word) > 1 and word.isascii())
         ]
         starts_sentence = chunk[-1] in ".?!:"
@@ -69,6 +61,9 @@ class _ChunkTerms(dict[str, tuple[bytes, ...]]):
 
     def __missing__(self, chunk: str) -> tuple[bytes, ...]:
         terms = tuple(map(_term, _words(chunk)))
+        if "\\" in chunk:  # "a\nb" may be two lines in JSON, or a path
+            known = set(terms)
+            terms += tuple(term for term in map(_term, _words(_ESCAPE.sub(" ", chunk))) if term not in known)
         if len(chunk) <= _CACHED_CHUNK_LENGTH:
             if len(self) >= _CACHED_CHUNKS:
                 self.clear()
@@ -79,27 +74,31 @@ class _ChunkTerms(dict[str, tuple[bytes, ...]]):
 _chunk_terms = _ChunkTerms()
 
 
-def _words(chunk: str) -> Iterator[str]:
-    """Folded words: an identifier or a version whole and in parts, an unspaced script by ones and twos."""
-    if chunk.isascii():
-        if chunk.isalpha() and chunk[1:].islower():
-            yield chunk.lower()
-            return
-        pattern = _ASCII_WORD
-    else:
-        chunk = unicodedata.normalize("NFC", _OPTIONAL.sub("", unicodedata.normalize("NFKD", chunk)))
-        pattern = _any_word()
-    yield from _DOTTED_NUMBER.findall(chunk)
-    for unspaced, word in pattern.findall(_CLITIC.sub("", chunk)):
-        if unspaced:
-            characters = _character().findall(unspaced)
-            yield from characters
-            yield from map("".join, pairwise(characters))
-        else:
-            parts = [part.casefold().translate(_PLAIN_LETTERS) for part in _PART_BOUNDARY.split(word) if part]
-            if len(parts) > 1:
-                yield "".join(parts)
-            yield from parts
+def _words(chunk: str) -> list[str]:
+    """Folded words. An identifier or a version comes whole and in parts."""
+    if not chunk.isascii():
+        return list(_words_of_any_script(chunk))
+    if chunk.isalpha() and chunk[1:].islower():
+        return [chunk.lower()]
+    words = _DOTTED_NUMBER.findall(chunk)
+    for word in _ASCII_WORD.findall(_CLITIC.sub("", chunk)):
+        words += _whole_and_parts(word)
+    return words
+
+
+def _words_of_any_script(chunk: str) -> Iterator[str]:
+    from longhold.adapters import scripts  # slow to import, and ASCII needs none of it
+
+    text = scripts.folded(chunk)
+    yield from _DOTTED_NUMBER.findall(text)
+    for other, latin in scripts.runs(_CLITIC.sub("", text)):
+        yield from scripts.forms(other) if other else _whole_and_parts(latin)
+    yield from scripts.symbols(chunk)
+
+
+def _whole_and_parts(word: str) -> list[str]:
+    parts = [part.casefold().translate(_PLAIN_LETTERS) for part in _PART_BOUNDARY.split(word) if part]
+    return ["".join(parts), *parts] if len(parts) > 1 else parts
 
 
 def _term(word: str) -> bytes:
@@ -115,29 +114,8 @@ def _term(word: str) -> bytes:
 
 def _is_weak(word: str) -> bool:
     """A stop word, or one character of a script in which that is only a sound."""
-    return word in STOP_WORDS or (not word.isascii() and _syllable().fullmatch(word) is not None)
+    if word.isascii():
+        return word in STOP_WORDS
+    from longhold.adapters import scripts
 
-
-@cache
-def _marks() -> str:
-    """The combining marks, which `\\w` leaves out though they are the vowels of many scripts."""
-    return "".join(c for c in map(chr, range(0x300, 0x10000)) if unicodedata.category(c)[0] == "M")
-
-
-@cache
-def _any_word() -> re.Pattern[str]:
-    spaced = rf"[^\W{_UNSPACED}]"
-    return re.compile(
-        rf"([{_UNSPACED}][{_UNSPACED}{_marks()}]*)"
-        rf"|([A-Za-z](?:\+\+|#)(?!{spaced})|{spaced}(?:{spaced}|[{_marks()}])*)"
-    )
-
-
-@cache
-def _character() -> re.Pattern[str]:
-    return re.compile(f".[{_marks()}]*")
-
-
-@cache
-def _syllable() -> re.Pattern[str]:
-    return re.compile(f"(?![\uac00-\ud7a3])[{_SYLLABLES}][{_marks()}]*")
+    return scripts.is_sound(word)

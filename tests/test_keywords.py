@@ -87,3 +87,25 @@ def test_threads_share_a_bounded_cache(monkeypatch):
     with ThreadPoolExecutor(4) as pool:
         assert list(pool.map(keywords, texts)) == expected
     assert len(module._chunk_terms) < 60
+
+
+def test_typography_adds_no_terms_to_english():
+    assert keywords("\u201cIt\u2019s done\u201d \u2014 mostly\u2026 \u2502 \u2022") == keywords(
+        "It's done mostly"
+    )
+
+
+def test_a_query_keeps_an_english_word_with_an_apostrophe():
+    assert query_keywords("O'Brien D'Angelo o'clock") == [b"o", b"brien", b"d", b"angelo", b"clock"]
+
+
+@pytest.mark.parametrize(
+    "block", [0x370, 0x400, 0x530, 0x590, 0x600, 0x900, 0x980, 0xB80, 0xF00, 0x1200, 0x1F1C0, 0x1F3C0]
+)
+def test_any_word_of_a_script_has_terms_that_find_it(block):
+    rng = random.Random(block)
+    alphabet = [*map(chr, range(block, block + 0x70)), *"l'a1\u200d\ufe0f"]
+    for _ in range(300):
+        text = "".join(rng.choices(alphabet, k=rng.randint(1, 8)))
+        terms, asked = keywords(text), query_keywords(text)
+        assert all(terms) and set(asked) <= set(terms) and bool(asked) == bool(terms)
