@@ -1,5 +1,7 @@
 """A store as LangGraph's `BaseStore`. It needs the `langgraph` extra."""
 
+import json
+import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime, timedelta
@@ -31,6 +33,8 @@ _ROOT = "langgraph"  # LangGraph keeps this label from its users, and no label h
 _UNINDEXED = "-"  # a memory needs some text
 _LEAST_REFRESH = 0.01  # of the TTL: every refresh is a new version, so not every read makes one
 _MAX_TTL_MINUTES = 1e9
+_JSON_STRING = re.compile(r'"(?:[^"\\]|\\.)*"')
+_UNPRINTABLE = re.compile(r"[\0-\x08\x0b-\x1f\ud800-\udfff]")
 
 
 class LongholdStore(BaseStore):
@@ -80,7 +84,7 @@ class LongholdStore(BaseStore):
     def _record(self, op: PutOp, value: Mapping[str, Any]) -> dict[str, Any]:
         value = checks.check_json(value, "the value")
         paths = self._fields if op.index is None else op.index or ()
-        text = "\n".join(text for path in paths for text in get_text_at_path(value, path)).strip()
+        text = "\n".join(_unescaped(it) for path in paths for it in get_text_at_path(value, path)).strip()
         namespace, now = _name(op.namespace), datetime.now(UTC)
         ttl = None if op.ttl is None else checks.check_number(op.ttl, "ttl", 0, _MAX_TTL_MINUTES)
         earlier = self.store.get(op.key, namespace=namespace)
@@ -130,6 +134,15 @@ class LongholdStore(BaseStore):
             "created_at": memory.created_at,
             "updated_at": memory.metadata.get("updated_at", memory.recorded_at),
         }
+
+
+def _unescaped(text: str) -> str:
+    """LangGraph gives a dict or a list as JSON, whose escapes would be read as part of the next word."""
+    if "\\" in text and text.startswith(("{", "[")):
+        with suppress(ValueError, RecursionError):  # a string that only starts like JSON
+            json.loads(text)
+            return _UNPRINTABLE.sub(" ", _JSON_STRING.sub(lambda it: f'"{json.loads(it[0])}"', text))
+    return text
 
 
 def _name(path: Iterable[str]) -> str:

@@ -152,3 +152,44 @@ def test_a_batch_with_a_bad_value_changes_nothing(store):
     with pytest.raises(longhold.InvalidInput, match="set"):
         items.batch([PutOp(("u",), "old", None), PutOp(("u",), "new", {"n": 2}), bad])
     assert [item.key for item in items.search(())] == ["old"]
+
+
+@pytest.mark.parametrize("fields", ["$", "note"])
+@pytest.mark.parametrize(
+    ("note", "query"),
+    [
+        ("apples\nbananas", "bananas"),
+        ("apples\r\n\tbananas", "bananas"),
+        ("apples\fbananas\x1bcherries", "bananas"),
+        ('she said "bananas"', "bananas"),
+        ("C:\\new\\bananas", "new"),
+        ("[draft] C:\\new", "new"),
+        ("pommes\néclairs", "éclairs"),
+        ("苹果\n香蕉", "香蕉"),
+        ({"lists": [["apples\0bananas"]]}, "bananas"),
+        ({"apples\bbananas": 1}, "bananas"),
+        ('["\\ud800", "apples\\nbananas"]', "bananas"),
+    ],
+)
+def test_a_word_beside_an_escape_is_found(store, fields, note, query):
+    items = LongholdStore(store, fields=fields)
+    items.put(("u",), "wanted", {"note": note})
+    items.put(("u",), "other", {"note": "pears"})
+    assert [(item.key, item.value) for item in items.search(("u",), query=query)] == [
+        ("wanted", {"note": note})
+    ]
+
+
+def test_the_text_of_an_item_has_no_escapes(store):
+    LongholdStore(store).put(("u",), "k", {"note": 'apples\n"bananas"', "path": "C:\\new"})
+    assert store.get("k", namespace="langgraph.u").text == '{"note": "apples\n"bananas"", "path": "C:\\new"}'
+
+
+def test_an_item_whose_text_has_escapes_is_read_and_found(store):
+    """Release 0.1.0 stored items so."""
+    value = {"note": "apples\nbananas"}
+    metadata = {"value": value, "indexed": True, "ttl": None, "updated_at": "2026-01-01T00:00:00+00:00"}
+    store.remember('{"note": "apples\\nbananas"}', id="old", namespace="langgraph.u", metadata=metadata)
+    items = LongholdStore(store)
+    assert items.get(("u",), "old").value == value
+    assert [item.value for item in items.search(("u",), query="bananas")] == [value]
