@@ -12,7 +12,6 @@ from longhold.domain.layout import Layout, Marks, Seating, home_seat
 from longhold.domain.matching import Rows, Statistics
 from longhold.domain.queries import Scope, TextQuery
 from longhold.domain.ragged import Array
-from longhold.domain.text_recall import Candidates
 
 T = TypeVar("T")
 
@@ -99,14 +98,18 @@ class Snapshot:
                 raise _Stale(found, self._at)
         return [answer for _, _, answer in answers]
 
-    def pools(self, query: TextQuery, size: int) -> list[tuple[Statistics, Candidates]]:
+    def statistics(self, query: TextQuery) -> list[Statistics]:
+        answers = self.ask("statistics", query, frozen=self._with_statistics())
+        return [counts for answer in answers for counts in answer]
+
+    def pools(self, query: TextQuery, size: int) -> list[tuple[Statistics, Rows]]:
         return [
             pool
             for answer in self.ask("pools", query, size, frozen=self._with_statistics())
             for pool in answer
         ]
 
-    def turns_around(self, query: TextQuery, seeds: Rows) -> list[Candidates]:
+    def turns_around(self, query: TextQuery, seeds: Rows) -> list[Rows]:
         return [turns for answer in self.ask("turns_around", query, seeds) for turns in answer]
 
     def fetch(self, numbers: Array) -> Events:

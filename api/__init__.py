@@ -19,8 +19,9 @@ from longhold.domain.errors import (
 
 if TYPE_CHECKING:
     from longhold.adapters.model_files import fetch_model
-    from longhold.domain.memory import Conflict, Hit, Memory
+    from longhold.domain.memory import Conflict, Memory
     from longhold.domain.reports import Inspection, Progress, Status, Verification
+    from longhold.hits import Hit
     from longhold.opening import open
     from longhold.rebuilding import restore
     from longhold.reembedding import reembed
@@ -30,8 +31,9 @@ if TYPE_CHECKING:
 # Loaded on first use: every actor and every `longhold --help` imports this file.
 _MODULES = {
     "adapters.model_files": ("fetch_model",),
-    "domain.memory": ("Conflict", "Hit", "Memory"),
+    "domain.memory": ("Conflict", "Memory"),
     "domain.reports": ("Inspection", "Progress", "Status", "Verification"),
+    "hits": ("Hit",),
     "opening": ("open",),
     "rebuilding": ("restore",),
     "reembedding": ("reembed",),

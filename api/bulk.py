@@ -17,7 +17,7 @@ from longhold.domain.reports import Progress
 from longhold.embedding import Embedding
 
 _IN_MEMORY_BYTES = 64 << 20
-_VECTOR_BYTES_A_CHARACTER = 32  # about what the passages of a long text take
+_VECTOR_BYTES_A_CHARACTER = 8  # about what the passages of a long text take
 
 
 def remember_many(connection: Connection, embedding: Embedding, records: Any, namespace: str) -> list[str]:

@@ -10,9 +10,8 @@ def plain(value: Any) -> Any:
     if isinstance(value, datetime):
         return value.isoformat().replace("+00:00", "Z")
     if is_dataclass(value):
-        return {
-            each.name: plain(getattr(value, each.name)) for each in fields(value) if each.name != "vectors"
-        }
+        names = [each.name for each in fields(value) if each.name != "vectors"]
+        return {name: plain(getattr(value, name)) for name in (*names, *getattr(value, "DERIVED", ()))}
     if hasattr(value, "_asdict"):
         value = value._asdict()
     if isinstance(value, dict):

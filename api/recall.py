@@ -4,21 +4,22 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from datetime import tzinfo
 from functools import partial
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from longhold.actors.reader import Reader, Snapshot
-from longhold.adapters.keywords import query_keywords
+from longhold.adapters.analysis import analyse_question
 from longhold.domain import checks, times
-from longhold.domain.dates import periods
 from longhold.domain.errors import EmbeddingFailed, InvalidInput
 from longhold.domain.filters import parse_filter
-from longhold.domain.memory import Hit
+from longhold.domain.memory import to_memories
 from longhold.domain.queries import Found, Scope, TextQuery, best_of
 from longhold.domain.ragged import Array
 from longhold.domain.text_recall import recall_text
 from longhold.embedding import Embedding
+from longhold.hits import Asked, Hit
 
 Reranker = Callable[[str, list[str]], Iterable[float]]  # a score for each text, higher for better
 RERANKED = 50
@@ -54,9 +55,12 @@ class Recall:
             units = self._units(some, None if vectors is None else vectors[at : at + step])
             if some is None:
                 question = partial(self._nearest, units, wanted)
+                asked = [Asked([], unit, None) for unit in units]
             else:
-                question = partial(self._by_text, self._queries(some, units), wanted)
-            hits += self.reader.read(self.scope, question).to_hits()
+                queries = self._queries(some, units)
+                question = partial(self._by_text, queries, wanted)
+                asked = [Asked(query.terms, query.vector, self.min_similarity) for query in queries]
+            hits += _to_hits(self.reader.read(self.scope, question), asked)
         if self.rerank and texts:
             return [_reranked(self.rerank, text, own)[:k] for text, own in zip(texts, hits, strict=True)]
         return hits
@@ -94,12 +98,7 @@ class Recall:
 
     def _queries(self, texts: Sequence[str], units: Array | None) -> list[TextQuery]:
         return [
-            TextQuery(
-                text,
-                query_keywords(text),
-                periods(text, self.scope.now, self.zone),
-                None if units is None else units[at],
-            )
+            analyse_question(text, self.scope.now, self.zone, None if units is None else units[at])
             for at, text in enumerate(texts)
         ]
 
@@ -111,6 +110,17 @@ class Recall:
             found: Found = snapshot.ask("recall", queries, k, self.min_similarity)[0]
             return found
         return Found.concat([recall_text(snapshot, query, k, self.min_similarity) for query in queries])
+
+
+def _to_hits(found: Found, asked: list[Asked]) -> list[list[Hit]]:
+    names, rows = found.names, zip(to_memories(found.events), found.parts.tolist(), strict=True)
+    return [
+        [
+            Hit(memory, sum(parts), dict(zip(names, parts, strict=True)), own)
+            for memory, parts in islice(rows, count)
+        ]
+        for count, own in zip(found.counts, asked, strict=True)
+    ]
 
 
 def _reranked(rerank: Reranker, query: str, hits: list[Hit]) -> list[Hit]:

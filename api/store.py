@@ -19,7 +19,7 @@ from longhold.domain.drafts import check_fields, new_draft, to_events
 from longhold.domain.errors import InvalidInput, NotFound
 from longhold.domain.events import Events
 from longhold.domain.labels import key_of
-from longhold.domain.memory import Conflict, Hit, Memory, to_memories
+from longhold.domain.memory import Conflict, Memory, to_memories
 from longhold.domain.queries import Scope
 from longhold.domain.ragged import Array
 from longhold.domain.reconciliation import BATCH_EVENTS
@@ -27,6 +27,7 @@ from longhold.domain.records import RowReader
 from longhold.domain.reports import Inspection, Status, Verification
 from longhold.domain.urls import without_secrets
 from longhold.embedding import Embedding
+from longhold.hits import Hit
 from longhold.recall import Recall, Reranker, scope_of
 
 DEFAULT_NAMESPACE = "default"

@@ -1,31 +1,24 @@
 """How well each memory matches a question by itself, in meaning and in keywords."""
 
-import re
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from longhold.domain.ragged import Array
-from longhold.domain.traits import MONTH_TERMS, subject
 
 POOL = 40  # rows that each kind of search brings, or k if that is more
-MEANING = 0.4  # the rest is keywords
-K1 = 1.0
-B = 0.3
+K1 = 0.8
+B = 0.8
 
-# A cosine counts half for each spread that it lies under the best. The spread is that of the nearest rows,
-# which suits any model. Near equals stay near: it has a floor, which is higher when there are few rows.
-NEAREST_SHARE = 0.2  # of the namespace, and a pool at most
-LEAST_SPREAD = 0.05
-LONE_SPREAD = 0.16
+# A cosine counts an eighth for each spread that it lies under the best. The spread is that of the nearest
+# rows, which suits any model. Near equals stay near: it is at least a share of their distance from 1.
+HALVINGS = 3.0
+LEAST_SPREAD = 0.45
 
-# Among few memories every word is rare, so sharing one says little unless the meaning is near too.
-FEW_ROWS = 300
-DOUBT = 4.0
-
-_ASKS_WHEN = re.compile(r"^\W*when\b|\b(?:how long|(?:what|which) (?:year|month|day|date))\b", re.IGNORECASE)
-_YEAR = re.compile(rb"(?:19|20)\d\d")
+KEYWORDS = 0.22  # what a point of BM25 counts, where the best meaning counts 1
+# Among few memories every word is rare, so a row earns trust by having the question's other words too.
+FEW_ROWS = 150
+COVERAGE = 0.7
 
 
 class Statistics(NamedTuple):
@@ -35,30 +28,15 @@ class Statistics(NamedTuple):
     total_length: int
     rows_with_term: Array  # for each term of the question
 
+    @property
+    def rarity(self) -> Array:
+        """Each term's inverse document frequency."""
+        rarity: Array = np.log((self.rows + 1) / (np.minimum(self.rows_with_term, self.rows) + 0.5))
+        return rarity
 
-class Question(NamedTuple):
-    weights: Array  # of its terms: their inverse document frequency
-    rows: int
-    mean_length: float
-    subjects: Array  # its terms, as a memory's traits would hold them
-    periods: Sequence[tuple[int, int]]
-    date_terms: Array  # which of its terms spell out a period: a year, and any month
-    asks_when: bool
-
-    @classmethod
-    def of(
-        cls, text: str, terms: Sequence[bytes], periods: Sequence[tuple[int, int]], statistics: Statistics
-    ) -> "Question":
-        having = np.minimum(statistics.rows_with_term, statistics.rows)
-        return cls(
-            np.log((statistics.rows + 1) / (having + 0.5)),
-            statistics.rows,
-            max(statistics.total_length, 1) / max(statistics.rows, 1),
-            np.array([subject(term) for term in terms], np.uint32),
-            periods,
-            _date_terms(terms if periods else ()),
-            _ASKS_WHEN.search(text) is not None,
-        )
+    @property
+    def mean_length(self) -> float:
+        return max(self.total_length, 1) / max(self.rows, 1)
 
 
 class Rows(NamedTuple):
@@ -68,41 +46,47 @@ class Rows(NamedTuple):
     session: Array  # its hash; 0 for none
     created_at: Array
     length: Array  # in terms
+    passages: Array
     traits: Array
-    frequencies: Array  # a row for each candidate, a column for each term of the question
-    cosine: Array | None  # None when the question has no vector
+    subject: Array
+    fingerprint: Array
+    strength: Array  # what it adds to the score
+    frequencies: Array  # a column for each term of the question
+    cosine: Array  # of the nearest passage; NO_COSINE if the memory or the question has no vector
 
     def take(self, places: Array) -> "Rows":
-        return Rows._make(None if column is None else column[places] for column in self)
+        return Rows._make([column[places] for column in self])
 
     def joined(self, other: "Rows") -> "Rows":
-        pairs = zip(self, other, strict=True)
-        return Rows._make(None if a is None or b is None else np.concatenate((a, b)) for a, b in pairs)
+        return Rows._make(map(np.concatenate, zip(self, other, strict=True)))
 
 
-def bm25(question: Question, frequencies: Array, length: Array) -> Array:
+NO_COSINE = -2.0
+
+
+def bm25(statistics: Statistics, rows: Rows) -> Array:
     """What each term gives each row. A row's BM25 is their sum."""
-    damping = K1 * (1 - B) + K1 * B / question.mean_length * length
-    scores: Array = question.weights * frequencies / (frequencies + damping[:, None])
+    damping = K1 * (1 - B) + K1 * B / statistics.mean_length * rows.length
+    scores: Array = statistics.rarity * rows.frequencies / (rows.frequencies + damping[:, None])
     return scores
 
 
-def match(question: Question, rows: Rows) -> tuple[Array, Array]:
-    """Each row's score for meaning, and for each term. Together they are at most 1. Needs a row."""
-    terms = bm25(question, rows.frequencies, rows.length)
-    best = terms.sum(axis=1).max() or 1.0
-    if rows.cosine is None:
-        return np.zeros(len(terms)), terms / best
-    top = np.sort(rows.cosine)[-min(max(int(NEAREST_SHARE * question.rows), 2), POOL) :]
-    spread = max(top[-1] - top[0], LEAST_SPREAD, LONE_SPREAD * (1 - question.rows / POOL))
-    nearness, every_term = np.exp2((rows.cosine - top[-1]) / spread), question.weights.sum()
-    if question.rows < FEW_ROWS and every_term:
-        lacking = (rows.frequencies == 0) @ question.weights / every_term
-        terms *= (nearness ** (DOUBT * (1 - question.rows / FEW_ROWS) * lacking))[:, None]
-    # When even the best row has few of the question's words, they say less than the meaning does.
-    return MEANING * nearness, terms * ((1 - MEANING) / max(best, every_term / (1 + K1)))
+def keywords(statistics: Statistics, rows: Rows) -> Array:
+    """Each row's score for each term."""
+    rarity = statistics.rarity
+    coverage = (rows.frequencies > 0) @ rarity / (rarity.sum() or 1)
+    trust = statistics.rows / (statistics.rows + FEW_ROWS) + COVERAGE * coverage**2
+    scores: Array = bm25(statistics, rows) * (KEYWORDS * trust)[:, None]
+    return scores
 
 
-def _date_terms(terms: Sequence[bytes]) -> Array:
-    years = np.array([_YEAR.fullmatch(term) is not None for term in terms], bool)
-    return years | [term in MONTH_TERMS for term in terms] if years.any() else years
+def meaning(cosines: Array, among: Array) -> Array:
+    """From 0 to 1, beside the nearest of the cosines `among`. No vector counts as the least of those."""
+    nearest = np.sort(among[among > NO_COSINE])[-POOL:]
+    if not len(nearest):
+        return np.zeros(len(cosines))
+    least, best = float(nearest[0]), float(nearest[-1])
+    spread = max(best - least, LEAST_SPREAD * (1 - least), 1e-3)
+    gaps = np.minimum(np.where(cosines > NO_COSINE, cosines, least) - best, 0, dtype=float)
+    scores: Array = np.exp2(gaps * (HALVINGS / spread))
+    return scores

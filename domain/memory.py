@@ -57,13 +57,6 @@ class Memory:
 
 
 @dataclass(slots=True)
-class Hit:
-    memory: Memory
-    score: float
-    parts: dict[str, float]  # they sum to the score
-
-
-@dataclass(slots=True)
 class Conflict:
     """Two forks of a store changed one memory, and neither knew of the other's change."""
 

@@ -9,7 +9,6 @@ import numpy as np
 
 from longhold.domain.events import Events
 from longhold.domain.filters import Filter
-from longhold.domain.memory import Hit, to_memories
 from longhold.domain.ragged import Array
 
 
@@ -24,9 +23,10 @@ class Scope(NamedTuple):
 
 
 class TextQuery(NamedTuple):
-    text: str
     terms: list[bytes]
+    intents: int  # see `traits`
     periods: Sequence[tuple[int, int]]
+    date_terms: set[bytes]  # the terms that spell a period out: a year, and any month
     vector: Array | None  # of unit length
 
 
@@ -46,18 +46,6 @@ class Found(NamedTuple):
         return cls(
             [n for each in counts for n in each], Events.concat(events), names[0], np.concatenate(parts)
         )
-
-    def to_hits(self) -> list[list[Hit]]:
-        names = self.names
-        hits = [
-            Hit(memory, sum(parts), dict(zip(names, parts, strict=True)))
-            for memory, parts in zip(to_memories(self.events), self.parts.tolist(), strict=True)
-        ]
-        lists, start = [], 0
-        for count in self.counts:
-            lists.append(hits[start : start + count])
-            start += count
-        return lists
 
 
 def best_of(answers: Sequence[Found], k: int) -> Found:

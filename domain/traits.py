@@ -1,28 +1,26 @@
-"""What ranking knows of a memory's text besides its terms, packed into 32 bits when it is indexed."""
+"""What ranking knows of a memory and of a question besides their terms, as bits."""
 
-from collections.abc import Sequence
-from zlib import crc32
+# Of a memory, set when it is indexed.
+SPOKEN = 1 << 0  # it has a speaker
+BY_ASSISTANT = 1 << 1
+ASKS = 1 << 2  # it holds a question, so the next turn is likely the answer
+ONLY_ASKS = 1 << 3  # it is one question and nothing else
+TELLS_TIME = 1 << 4
+TELLS_PLACE = 1 << 5
+TELLS_NUMBER = 1 << 6
+TELLS_NAME = 1 << 7
+TELLS_CHANGE = 1 << 8  # "moved", "switched", "no longer"
+TELLS_HABIT = 1 << 9  # a habit, a taste or a rule, which holds until it is taken back
+ABOUT_SPEAKER = 1 << 10  # in the first person
+TERMS_SHIFT = 24  # the bits from here count the telling terms of a memory that only asks
 
-ASKS = 1  # it holds a question, so the next turn is likely the answer
-TELLS_TIME = 2
-SUBJECT = 0xFFFFFFFC  # a hash of its first term: the speaker in a transcript, the subject of a fact
-
-# As stemmed.
-MONTH_TERMS = frozenset(b"januari februari march april june juli august septemb octob novemb decemb".split())
-TIME_TERMS = MONTH_TERMS | frozenset(
-    b"""
-    yesterday today tonight tomorrow ago last next recent week weekend month year
-    monday tuesday wednesday thursday friday saturday sunday
-    """.split()
-)
-
-
-def traits(text: str, terms: Sequence[bytes]) -> int:
-    """`terms` are the keywords of the text, in order."""
-    asks = "?" in text or "\uff1f" in text or "\u061f" in text
-    tells_time = not TIME_TERMS.isdisjoint(terms)
-    return (subject(terms[0]) if terms else 0) | ASKS * asks | TELLS_TIME * tells_time
-
-
-def subject(term: bytes) -> int:
-    return crc32(term) & SUBJECT
+# Of a question.
+ANY = 1 << 0
+FOR_USER = 1 << 1  # about the one who asks: "what did I say?"
+FOR_ASSISTANT = 1 << 2  # about what the assistant said: "what did you suggest?"
+FOR_TIME = 1 << 3
+FOR_PLACE = 1 << 4
+FOR_NUMBER = 1 << 5
+FOR_NOW = 1 << 6  # it says so: "now", "currently"
+FOR_PRESENT = 1 << 7  # it has no verb in a past tense
+FOR_ANSWER = 1 << 8  # it is a question, and not one about what was asked

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from longhold.adapters.keywords import keywords
+from longhold.adapters.analysis import analyse_memory
 from longhold.adapters.partition.codes import Codes, vectors_of
 from longhold.adapters.partition.contents import Contents
 from longhold.adapters.partition.postings import Postings, Run
@@ -19,15 +19,24 @@ from longhold.domain.labels import decode_labels, name_hash
 from longhold.domain.ragged import Array
 from longhold.domain.strength import fades_from, peak_strength
 from longhold.domain.terms import field_terms
-from longhold.domain.traits import traits
 
-_FROM_HEAD = (*filters.COLUMNS, "checksum", "forgotten", "superseded", "namespace_hash", "session_hash")
+_FROM_HEAD = (
+    *filters.COLUMNS,
+    "checksum",
+    "forgotten",
+    "superseded",
+    "namespace_hash",
+    "session_hash",
+    "passages",
+)
 _TYPES = {
     **{name: HEAD[name] for name in _FROM_HEAD},
     "peak": np.float32,
     "fades_from": np.int64,
     "length": np.int32,
     "traits": np.uint32,
+    "subject": np.uint32,
+    "fingerprint": np.uint32,
 }
 # The codes are made anew around the mean of the vectors when a partition reaches these sizes.
 _CENTRED_AT = (1 << 10, 1 << 13)
@@ -103,14 +112,14 @@ class Index:
         for labels, data, session in zip(
             decode_labels(remembered.labels.values()), remembered.text.values(), sessions, strict=True
         ):
-            before, namespace, text = len(terms), labels.namespace, str(data, "utf-8")
-            words = keywords(text)
+            before, namespace = len(terms), labels.namespace
+            words, *described = analyse_memory(str(data, "utf-8"), labels.speaker)
             terms += map(prefix(namespace, "text").__add__, words)
             terms += [prefix(namespace, field) + term for field, term in field_terms(labels)]
             if session:
                 terms.append(session_term(session))
-            facts.append((len(terms) - before, len(words), traits(text, words)))
-        counts, lengths, marks = derived = np.zeros((3, len(events)), np.int64)
+            facts.append((len(terms) - before, len(words), *described))
+        counts, lengths, traits, subjects, fingerprints = derived = np.zeros((5, len(events)), np.int64)
         if facts:
             derived.T[rows] = facts
             self.total_length += int(lengths.sum())
@@ -122,7 +131,9 @@ class Index:
                 "peak": peak_strength(head),
                 "fades_from": fades_from(head),
                 "length": lengths,
-                "traits": marks,
+                "traits": traits,
+                "subject": subjects,
+                "fingerprint": fingerprints,
             },
         )
 

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from longhold.adapters import keywords
+from longhold.adapters import analysis, keywords
 from longhold.adapters.arrow_files import is_sound, map_batch, write_batch
 from longhold.domain.ragged import Array
 
-FORMAT = 2
-_STEM = f"index-{FORMAT}.{keywords.VERSION}"
+FORMAT = 3
+_STEM = f"index-{FORMAT}.{keywords.VERSION}.{analysis.VERSION}"
 
 
 def load_index(folder: Path) -> dict[str, Array] | None:

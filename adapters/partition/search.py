@@ -1,12 +1,13 @@
 """The questions that a partition answers, about the rows of one scope at one position of the log."""
 
+from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
 from longhold.adapters.partition import words
-from longhold.adapters.partition.bitmaps import count_rows, to_rows
+from longhold.adapters.partition.bitmaps import count_rows, to_bitmap, to_rows
 from longhold.adapters.partition.index import prefix, session_term
 from longhold.adapters.partition.nearest import EXACT, POOL, TOP, Margins, Wanted, nearest
 from longhold.adapters.partition.partition import Partition
@@ -15,14 +16,15 @@ from longhold.adapters.partition.selection import Selection
 from longhold.domain.checks import check_dimensions
 from longhold.domain.events import Events
 from longhold.domain.labels import decode_labels
-from longhold.domain.matching import Question, Rows, Statistics
+from longhold.domain.matching import NO_COSINE, Rows, Statistics
 from longhold.domain.queries import Found, Scope, TextQuery
 from longhold.domain.ragged import Array
-from longhold.domain.relevance import REACH
 from longhold.domain.terms import exactly
-from longhold.domain.text_recall import NO_COSINE, Candidates, named_periods, recall_text
+from longhold.domain.text_recall import named_periods, recall_text
+from longhold.domain.turns import REACH
 
 _EXACT_ROWS = 2048  # a namespace this small is searched exactly, since that costs little
+_DESCRIBING = ("session_hash", "created_at", "length", "passages", "traits", "subject", "fingerprint")
 
 
 class Search:
@@ -64,38 +66,36 @@ class Search:
         """All the rounds at once, when no other partition has a say."""
         return Found.concat([recall_text(self, query, k, min_similarity) for query in queries])
 
-    def pools(self, query: TextQuery, size: int) -> list[tuple[Statistics, Candidates]]:
-        slices, selection = self._keyword_slices(query), self._selection
-        lengths = self._index.columns["length"]
-        statistics = Statistics(
-            count_rows(selection.visible),
-            *words.statistics(slices, selection.visible, lengths, self._index.total_length),
-        )
-        question = Question.of("", query.terms, (), statistics)
+    def statistics(self, query: TextQuery) -> list[Statistics]:
+        return [self._statistics(self._keyword_slices(query))]
+
+    def pools(self, query: TextQuery, size: int) -> list[tuple[Statistics, Rows]]:
+        slices, selected = self._keyword_slices(query), self._selection.rows
+        statistics, columns = self._statistics(slices), self._index.columns
+        weighing = columns["length"], statistics.rarity, statistics.mean_length, self._strength
 
         def by_keywords(rows: Array) -> Any:
             # Twice as many, since the whole store's statistics may order them a little differently.
-            weighing = question.weights, question.mean_length, self._strength
-            return words.best_by_keywords(slices, rows, lengths, *weighing, 2 * size)
+            return words.best_by_keywords(slices, rows, *weighing, 2 * size)
 
-        def leading(rows: Array) -> Any:
-            return (
-                by_keywords(rows)
-                if query.vector is None
-                else self._nearest(rows, query.vector[None], size, POOL)[1][0]
-            )
+        def by_meaning(rows: Array) -> Any:
+            assert query.vector is not None
+            found = self._nearest(rows, query.vector[None], size, POOL)[1][0]
+            return found[found >= 0]
 
-        found = (
-            [leading(selection.rows)]
-            if query.vector is None
-            else [leading(selection.rows), by_keywords(selection.rows)]
-        )
+        found = self._distinct(by_keywords, selected, 2 * size)
+        if query.vector is not None:
+            short = selected
+            if self._index.codes and len(self._index.codes.further):  # or long texts would fill the pool
+                short = selected & to_bitmap(columns["passages"] <= 1)
+                found |= self._distinct(by_meaning, selected ^ short, size)
+            found |= self._distinct(by_meaning, short, size)
         if query.periods:
-            found.append(leading(selection.rows & selection.between(named_periods(query))))
-        rows = np.array(list(set(np.concatenate(found).tolist()) - {-1}), np.int64)
-        return [(statistics, self._candidates(query, slices, rows))]
+            timely = selected & self._selection.between(named_periods(query))
+            found |= self._distinct(by_keywords if query.vector is None else by_meaning, timely, size)
+        return [(statistics, self._candidates(query, slices, np.fromiter(found, np.int64, len(found))))]
 
-    def turns_around(self, query: TextQuery, seeds: Rows) -> list[Candidates]:
+    def turns_around(self, query: TextQuery, seeds: Rows) -> list[Rows]:
         sessions = self._index.postings.slices(
             [exactly(session_term(each)) for each in seeds.session.tolist()]
         )
@@ -142,25 +142,30 @@ class Search:
         )
         return slices.reshape(len(query.terms), len(prefixes) * slices.shape[1], 3)
 
-    def _candidates(self, query: TextQuery, slices: Array, rows: Array) -> Candidates:
-        columns, similarities = self._index.columns, None
-        if query.vector is not None:
-            has_vectors = self._index.codes is not None
-            similarities = (
-                cosines(self._contents.table, rows, query.vector)
-                if has_vectors
-                else np.full(len(rows), NO_COSINE)
-            )
-        described = Rows(
-            rows + self._partition.first,
-            columns["session_hash"][rows],
-            columns["created_at"][rows],
-            columns["length"][rows],
-            columns["traits"][rows],
-            words.frequencies_of(slices, rows),
-            similarities,
+    def _statistics(self, slices: Array) -> Statistics:
+        visible, lengths = self._selection.visible, self._index.columns["length"]
+        return Statistics(
+            count_rows(visible), *words.statistics(slices, visible, lengths, self._index.total_length)
         )
-        return Candidates(described, strength_parts(self._strength, rows))
+
+    def _distinct(self, search: Callable[[Array], Array], selected: Array, size: int) -> set[int]:
+        """What a search for `size` rows finds. It goes on without copies, until it has as many texts."""
+        fingerprints, found, texts = self._index.columns["fingerprint"], set(), set()
+        while True:
+            rows = search(selected)
+            found.update(rows.tolist())
+            texts.update(fingerprints[rows].tolist())
+            if len(rows) < size or len(texts) >= size:
+                return found
+            selected = words.without_copies(selected, fingerprints, np.unique(fingerprints[rows]))
+
+    def _candidates(self, query: TextQuery, slices: Array, rows: Array) -> Rows:
+        similarities = np.full(len(rows), NO_COSINE, np.float32)
+        if query.vector is not None and self._index.codes:
+            similarities = cosines(self._contents.table, rows, query.vector)
+        described = [self._index.columns[name][rows] for name in _DESCRIBING]
+        matched = strength_parts(self._strength, rows), words.frequencies_of(slices, rows), similarities
+        return Rows._make((rows + self._partition.first, *described, *matched))
 
 
 def _least(values: Array, count: int) -> Array:

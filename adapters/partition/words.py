@@ -9,7 +9,7 @@ import numpy as np
 from numba import types
 
 from longhold.adapters.partition.bitmaps import count_rows, to_rows
-from longhold.adapters.partition.native import has_bit, helper, kernel, offer, precedes, reads
+from longhold.adapters.partition.native import has_bit, helper, kernel, offer, precedes, reads, set_bit
 from longhold.adapters.partition.postings import SLICES, counts_in, rows_in
 from longhold.adapters.partition.scores import STRENGTH, strength_part
 from longhold.domain.matching import K1, B
@@ -84,6 +84,19 @@ def frequencies_of(slices: Array, rows: Array) -> Array:
                     at = np.searchsorted(having, row)
                     frequencies[line, term] += counts_in(slices, term, run)[at] * (having[at] == row)
     return frequencies
+
+
+@kernel(_BITMAP, reads(types.uint32), reads(types.uint32))
+def without_copies(selected: Array, fingerprints: Array, unwanted: Array) -> Array:
+    """The selected rows, less those with one of these fingerprints, which are sorted."""
+    left, suspects = selected.copy(), np.zeros(64, np.uint64)  # most rows are cleared by one bit
+    for fingerprint in unwanted:
+        set_bit(suspects, fingerprint & 4095)
+    for row, fingerprint in enumerate(fingerprints):
+        if has_bit(suspects, fingerprint & 4095):
+            at = min(np.searchsorted(unwanted, fingerprint), len(unwanted) - 1)
+            left[row >> 6] &= ~(np.uint64(unwanted[at] == fingerprint) << np.uint64(row & 63))
+    return left
 
 
 @helper

@@ -6,6 +6,7 @@ from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
 from longhold.cli.output import counted, styled, table
+from longhold.domain.passages import WINDOW
 from longhold.plain import plain
 
 if TYPE_CHECKING:
@@ -15,8 +16,11 @@ _EXCERPT = 300
 
 
 def hits(found: Iterable["Hit"]) -> Any:
-    rows = [(f"{hit.score:.2f}", hit.memory.id, hit.memory.speaker, _excerpt(hit.memory)) for hit in found]
-    return _listing(("score", "id", "speaker", "text"), rows)
+    rows = [
+        (f"{hit.score:.2f}", hit.memory.created_at.date(), hit.memory.id, hit.memory.speaker, _passage(hit))
+        for hit in found
+    ]
+    return _listing(("score", "created", "id", "speaker", "text"), rows)
 
 
 def memories(found: Iterable["Memory"]) -> Any:
@@ -103,6 +107,15 @@ def _listing(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> Any:
 def _excerpt(memory: "Memory") -> str:
     line = " ".join(memory.text.split())
     return line if len(line) <= _EXCERPT else line[:_EXCERPT] + "..."
+
+
+def _passage(hit: "Hit") -> str:
+    """Dots stand for the rest of the text."""
+    text, passage = hit.memory.text.strip(), hit.passage.strip()
+    if len(text) == len(passage) > WINDOW:  # no part of it matched more than another
+        return _excerpt(hit.memory)
+    before, after = ("" if at_end else "..." for at_end in (text.startswith(passage), text.endswith(passage)))
+    return before + " ".join(passage.split()) + after
 
 
 def _second(moment: datetime) -> str:

@@ -19,9 +19,10 @@ _NOTE_BYTES = 300
 _USUAL = {"tier": "long_term", "kind": "episodic", "importance": 0.5, "reinforcements": 0}
 
 
-def brief(memory: "Memory") -> Reply:
-    """Without its empty and default fields."""
-    reply: Reply = {"id": memory.id, "text": memory.text[:_EXCERPT]}
+def brief(memory: "Memory", passage: str | None = None) -> Reply:
+    """Without its empty and default fields. A long text shows as this passage, or as its start."""
+    shown = passage if passage and len(memory.text) > _EXCERPT else memory.text
+    reply: Reply = {"id": memory.id, "text": shown[:_EXCERPT]}
     reply.update(created_at=plain(memory.created_at.replace(microsecond=0)), version=memory.version)
     for name in ("session", "speaker", "expires_at", *_USUAL):
         if (value := getattr(memory, name)) != _USUAL.get(name):

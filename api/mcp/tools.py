@@ -83,7 +83,7 @@ class Tools:
         """Search memories by meaning and keyword, best first. The best may still be beside the point."""
         namespace = self._namespace(namespace)
         hits = self._store().recall(query, namespace=namespace, k=k, where=where)
-        memories = fitting({**brief(hit.memory), "score": round(hit.score, 3)} for hit in hits)
+        memories = fitting({**brief(hit.memory, hit.passage), "score": round(hit.score, 3)} for hit in hits)
         if not (left := len(hits) - len(memories)):
             return {"memories": memories}
         more = f'{left} more did not fit. For them, ask again with where={{"id": {{"$nin": [these ids]}}}}.'

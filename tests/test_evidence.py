@@ -1,7 +1,8 @@
 import json
 from datetime import UTC, datetime
 
-from benchmarks import locomo
+import conversations
+import evidence
 
 
 def test_loading_keeps_turns_and_answerable_questions(tmp_path):
@@ -17,7 +18,7 @@ def test_loading_keeps_turns_and_answerable_questions(tmp_path):
     sessions = {"speaker_a": "Ann", "session_1": turns, "session_1_date_time": "1:05 pm on 2 March, 2021"}
     path = tmp_path / "sample.json"
     path.write_text(json.dumps([{"sample_id": "one", "conversation": sessions, "qa": questions}]))
-    (conversation,) = locomo.load(path)
+    (conversation,) = conversations.locomo(path)
     assert conversation.turns == [
         ("D1:1", "Ann: Look! [photo: a kite]", "session_1", datetime(2021, 3, 2, 13, 5, 0, tzinfo=UTC)),
         ("D1:2", "Bo: Nice.", "session_1", datetime(2021, 3, 2, 13, 5, 1, tzinfo=UTC)),
@@ -26,8 +27,8 @@ def test_loading_keeps_turns_and_answerable_questions(tmp_path):
 
 
 def test_figures_are_means_over_questions():
-    half = locomo.Question("", "temporal", frozenset("bg")), list("abcdefg")
-    missed = locomo.Question("", "multi-hop", frozenset("k")), list("abcdefghijk")
-    figures = locomo.summarise([half, missed])
+    half = evidence.Question("", "temporal", frozenset("bg")), list("abcdefg")
+    missed = evidence.Question("", "multi-hop", frozenset("k")), list("abcdefghijk")
+    figures = evidence.summarise([half, missed])
     assert figures["temporal"] == {"questions": 1, "recall@1": 0, "recall@5": 0.5, "recall@10": 1, "MRR": 0.5}
     assert figures["all"] == {"questions": 2, "recall@1": 0, "recall@5": 0.25, "recall@10": 0.5, "MRR": 0.25}
