@@ -1,6 +1,7 @@
 """What a store says about itself."""
 
 from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import NamedTuple
 
 from longhold.domain.memory import Memory
@@ -41,6 +42,21 @@ class ActorStatus:
     name: str
     pid: int
     node: str
+
+
+@dataclass(frozen=True)
+class TaskStatus:
+    """How a background task has fared. Its last error stays after it has recovered."""
+
+    failures: int = 0  # since its last success
+    last_success: datetime | None = None
+    last_failure: datetime | None = None
+    last_error: str = ""
+    last_trace: str = ""  # that error's type and place, without its message
+
+    @property
+    def failing(self) -> bool:
+        return self.failures > 0
 
 
 @dataclass(frozen=True)
