@@ -36,11 +36,12 @@ class Order(NamedTuple):
     chore: Chore
     method: str
     arguments: tuple[Any, ...]
+    patience: float  # seconds
 
 
 class Push(NamedTuple):
     name: str
-    chore: Deliver
+    chore: Deliver | Mend
     call: Call
     started: float
     patience: float
@@ -53,6 +54,7 @@ class StorageArray:
         self._changed = threading.Condition(journal.lock)
         self._waiting = 0
         self._closed = False
+        self._ordered_at: dict[str, float] = {}
         self.plan = self._planned(settings, {})
 
     @property
@@ -74,9 +76,10 @@ class StorageArray:
             orders = {
                 name: self._order(name, chore) for name, chore in self.plan.awaited(routes, before).items()
             }
-        for name, (_, chore, method, arguments) in orders.items():
-            assert isinstance(chore, Deliver)
-            patience = _WRITE_SECONDS + _SECONDS_A_BYTE * arguments[2].nbytes
+        for name, (_, chore, method, arguments, _) in orders.items():
+            assert isinstance(chore, Deliver | Mend)
+            events = arguments[2 if isinstance(chore, Deliver) else 1]
+            patience = _WRITE_SECONDS + _SECONDS_A_BYTE * events.nbytes
             call = self.followers.member(name).actor.submit(method, *arguments)
             pushes.append(Push(name, chore, call, time.monotonic(), patience))
         return pushes
@@ -91,6 +94,7 @@ class StorageArray:
                 outcome, arrived = silence(patience) if isinstance(error, TimeoutError) else error, False
             with self._changed:
                 self.plan.done(name, chore, outcome, time.monotonic())
+                arrived = arrived and not self.plan.was_passed_over(name, chore)
         return arrived
 
     def read(self, number: int) -> Events:
@@ -124,7 +128,7 @@ class StorageArray:
                 if self._waiting and self.replicas[name].settled != settled:
                     self._changed.notify_all()
                 if chore is not None:
-                    order = self._order(name, chore)
+                    order, self._ordered_at[name] = self._order(name, chore), now
                     break
                 self._wait(_POLL_SECONDS)
             else:
@@ -134,7 +138,10 @@ class StorageArray:
     def report(self, name: str, chore: Chore, outcome: Any) -> None:
         with self._changed:
             if name in self.replicas:
-                self.plan.done(name, chore, outcome, time.monotonic())
+                now = time.monotonic()
+                seconds = now - self._ordered_at.pop(name, now)
+                self.plan.timed(name, chore, seconds, isinstance(outcome, Exception))
+                self.plan.done(name, chore, outcome, now)
                 self._changed.notify_all()
 
     def settle(
@@ -207,7 +214,7 @@ class StorageArray:
                 arguments = session, read(put), drop, self.plan.manifest(name, chore)
             case Audit() | Absorb() | Compact():
                 arguments = session, *chore
-        return Order("", chore, type(chore).__name__.lower(), arguments)
+        return Order("", chore, type(chore).__name__.lower(), arguments, self.replicas[name].budget.patience)
 
     def _planned(self, settings: Settings, known: Mapping[str, Replica]) -> Reconciliation:
         journal = self._journal

@@ -5,18 +5,20 @@ from dataclasses import asdict
 
 import numpy as np
 
+from longhold.domain.budget import MOST_BYTES
 from longhold.domain.chores import Absorb, Audit, Chore, Clear, Compact, Deliver, Mend, Probe, Receipt, Report
 from longhold.domain.errors import Held
 from longhold.domain.homes import Homes
 from longhold.domain.ledger import Ledger
 from longhold.domain.ports import Manifest
+from longhold.domain.probes import probes_agree
 from longhold.domain.ragged import Array
 from longhold.domain.replica import NOTHING, UNKNOWN, Replica
 from longhold.domain.routing import MASK, Route, awaited, first_of
 from longhold.domain.settings import Settings
 
 BATCH_EVENTS = 4096
-BATCH_BYTES = 8 << 20
+BATCH_BYTES = MOST_BYTES
 PROBE_SECONDS = 2.0
 DELIVER_SECONDS = 0.5  # events wait this long for company, so that cold storage gets few files
 AUDIT_SECONDS = 0.25  # the pause between an audit's steps, unless someone waits for it
@@ -51,15 +53,30 @@ class Reconciliation:
             self._settings.store_id, self._described, self._ledger.position(chore.through), complete
         )
 
-    def awaited(self, routes: set[Route], before: int) -> dict[str, Deliver]:
+    def awaited(self, routes: set[Route], before: int) -> dict[str, Deliver | Mend]:
         """What the write that followed event `before` still waits for: no backend that is catching up."""
-        near = (name for name, each in self.replicas.items() if before - each.position <= BATCH_EVENTS)
-        backends, last = awaited(routes, self._mask(near) & self._healthy), self._ledger.size
-        return {
-            name: self._delivery(name, last)
-            for name, replica in self.replicas.items()
-            if self._bits[name] & backends and replica.position < last
-        }
+        near = (name for name, each in self.replicas.items() if self._is_near(each, before))
+        backends = awaited(routes, self._mask(near) & self._healthy)
+        owed = {name: self._owed(name, before) for name, bit in self._bits.items() if bit & backends}
+        return {name: chore for name, chore in owed.items() if chore}
+
+    def was_passed_over(self, name: str, chore: Deliver | Mend) -> bool:
+        """Whether a delivery came too late: another had moved the backend past it, without its events."""
+        if not (self._selective and isinstance(chore, Deliver)):
+            return False
+        return not self.replicas[name].holds(chore.numbers, self._ledger.events["checksum"]).all()
+
+    def timed(self, name: str, chore: Chore, seconds: float, failed: bool) -> None:
+        """Fits the backend's budget to how a chore went."""
+        match chore:
+            case Deliver(numbers=numbers) | Mend(put=numbers):
+                total = self._ledger.events["bytes_so_far"]
+                size = int((total[numbers] - total[numbers - 1]).sum())
+            case Audit(first, last):
+                size = self._bytes_between(first - 1, last)
+            case _:
+                return
+        self.replicas[name].budget.learn(size, seconds, failed)
 
     def holders(self, numbers: Array | slice, among: Iterable[str]) -> Array:
         checksums = self._ledger.events["checksum"]
@@ -106,7 +123,8 @@ class Reconciliation:
             replica.settled = replica.round, replica.position
             if not lag:
                 replica.recover()
-        return self._next_delivery(name) if lag >= BATCH_EVENTS or (lag and hurry) else None
+        is_pressing = lag and (hurry or lag >= BATCH_EVENTS or not self._is_near(replica, self._ledger.size))
+        return self._next_delivery(name) if is_pressing else None
 
     def done(self, name: str, chore: Chore, outcome: Report | Receipt | Exception | None, now: float) -> None:
         replica = self.replicas[name]
@@ -135,10 +153,32 @@ class Reconciliation:
     def _mask(self, names: Iterable[str]) -> int:
         return sum(self._bits[name] for name in names)
 
-    def _next_delivery(self, name: str) -> Deliver:
-        return self._delivery(
-            name, int(self._batch_from(self.replicas[name].position + 1, self._ledger.size)[-1])
+    def _is_near(self, replica: Replica, number: int) -> bool:
+        """Whether one step would bring it to this event."""
+        lag = number - replica.position
+        return lag <= 0 or (
+            lag <= BATCH_EVENTS and self._bytes_between(replica.position, number) <= replica.budget.size
         )
+
+    def _bytes_between(self, after: int, through: int) -> int:
+        total = self._ledger.events["bytes_so_far"]
+        return int(total[through] - total[after])
+
+    def _owed(self, name: str, before: int) -> Deliver | Mend | None:
+        replica, last = self.replicas[name], self._ledger.size
+        if replica.position < last:
+            return self._delivery(name, last)
+        if self._selective and replica.manifest:
+            # A stand-in may have been moved past the write while its home still seemed to be up.
+            numbers = np.arange(before + 1, last + 1)
+            lacking = self.belongs(name, numbers) & ~replica.holds(numbers, self._ledger.events["checksum"])
+            if lacking.any():
+                return Mend(numbers[lacking], numbers[:0], last, replica.manifest.complete)
+        return None
+
+    def _next_delivery(self, name: str) -> Deliver:
+        replica = self.replicas[name]
+        return self._delivery(name, self._end_of_step(replica, replica.position + 1, self._ledger.size))
 
     def _delivery(self, name: str, through: int) -> Deliver:
         after = self.replicas[name].position
@@ -149,8 +189,9 @@ class Reconciliation:
     def _selective(self) -> bool:
         return self.homes.routing.selective
 
-    def _batch_from(self, first: int, last: int) -> Array:
-        return self._ledger.fitting(np.arange(first, min(first + BATCH_EVENTS, last + 1)), BATCH_BYTES)
+    def _end_of_step(self, replica: Replica, first: int, last: int) -> int:
+        numbers = np.arange(first, min(first + BATCH_EVENTS, last + 1))
+        return int(self._ledger.fitting(numbers, replica.budget.size)[-1])
 
     def _survey(self, name: str) -> Audit | Mend | None:
         replica = self.replicas[name]
@@ -158,9 +199,9 @@ class Reconciliation:
         found = replica.found(replica.position)[span]
         if not found.all():
             first = int(np.argmax(found == UNKNOWN)) + 1
-            return Audit(first, int(self._batch_from(first, replica.position)[-1]))
+            return Audit(first, self._end_of_step(replica, first, replica.position))
         held, belongs = replica.holds(span, self._ledger.events["checksum"]), self.belongs(name, span)
-        put = self._ledger.fitting(np.flatnonzero(belongs & ~held)[:BATCH_EVENTS] + 1, BATCH_BYTES)
+        put = self._ledger.fitting(np.flatnonzero(belongs & ~held)[:BATCH_EVENTS] + 1, replica.budget.size)
         held[put - 1] = True
         drop = np.flatnonzero(~belongs & (found != NOTHING)) + 1
         healthy = (other for other, each in self.replicas.items() if each.healthy)
@@ -195,7 +236,10 @@ class Reconciliation:
     def _probed(self, replica: Replica, report: Report, now: float) -> None:
         stored, ours = report.manifest, self._settings
         follows_us = not stored or self._ledger.passed_through(stored.position)
-        same_model = not stored or stored.settings.get("embedder") == ours.embedder
+        same_model = not stored or (
+            stored.settings.get("embedder") == ours.embedder
+            and probes_agree(stored.settings.get("probe"), ours.probe)
+        )
         if stored and stored.store_id != ours.store_id:
             return replica.fail(Held(f"it holds another store, {stored.store_id}"), now)
         if not (follows_us or same_model):

@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from longhold.domain.budget import Budget
 from longhold.domain.chores import Absorb, Clear, Receipt
 from longhold.domain.columns import with_room
 from longhold.domain.errors import Damaged
@@ -22,6 +23,7 @@ class Replica:
     manifest: Manifest | None = None
     durable: bool = True
     cold: bool = False
+    budget: Budget = field(default_factory=Budget)
 
     failures: int = 0  # since it last took a write, or was found to lack nothing
     failing_since: float = 0.0

@@ -12,6 +12,7 @@ from typing import Any
 from longhold.domain import checks
 from longhold.domain.errors import InvalidInput
 from longhold.domain.filters import parse_filter
+from longhold.domain.probes import check_probe
 from longhold.domain.routing import DEFAULT_RULES, MAX_BACKENDS, Routing
 from longhold.domain.strength import HALF_LIFE_HOURS, Fading
 from longhold.domain.urls import without_secrets
@@ -24,6 +25,7 @@ class Settings:
     store_id: str
     embedder: str | None = None
     dimensions: int | None = None  # set by the first vector
+    probe: str | None = None  # what the embedder gave for the probe text, set by its first use
     backends: dict[str, str] = field(default_factory=DEFAULT_BACKENDS.copy)
     routing: list[dict[str, Any]] = field(default_factory=lambda: check_routing(DEFAULT_RULES))
     partition_capacity: int = 1 << 20
@@ -99,6 +101,8 @@ def _check(name: str, value: Any) -> Any:
             return checks.check_number(value, name, 0, 1)
         case "dimensions":
             return None if value is None else checks.check_integer(value, name, 1, checks.MAX_DIMENSIONS)
+        case "probe":
+            return None if value is None else check_probe(value)
         case "converging":
             return bool(value)
     return None if value is None else checks.check_id(value, name)
