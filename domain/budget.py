@@ -4,6 +4,8 @@ from dataclasses import dataclass
 
 MOST_BYTES = 8 << 20
 LEAST_BYTES = 32 << 10
+SPAN_SECONDS = 900.0  # for a read of events whose size is not known beforehand
+_SLOWEST_BYTES_A_SECOND = 100_000  # a little under 1 Mbit/s
 _STEP_SECONDS = 4.0
 _LEAST_PATIENCE, _MOST_PATIENCE = 60.0, 900.0
 
@@ -28,3 +30,8 @@ class Budget:
         else:
             fitting = max(self.size, 2 * size) if seconds < _STEP_SECONDS / 2 else self.size
         self.size = min(max(fitting, LEAST_BYTES), MOST_BYTES)
+
+
+def seconds_to_send(size: int) -> float:
+    """How long a server may seem silent, while this many bytes drain from the buffers of a slow link."""
+    return size / _SLOWEST_BYTES_A_SECOND
