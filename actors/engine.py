@@ -99,6 +99,11 @@ class Engine:
     def changes(self, partition: int, since: int) -> Changes:
         return self.journal.changes(partition, since, self.seats.fading)
 
+    def durably_held(self) -> Array:
+        """By event number, whether a backend that keeps its data has it."""
+        with self.journal.lock:
+            return self.array.plan.durably_held()
+
     def next_order(self, name: str) -> Order | None:
         return self.array.next_order(name)
 

@@ -5,7 +5,9 @@ from contextlib import suppress
 
 import numpy as np
 
+from longhold.actors.background import Background
 from longhold.actors.engine import Engine
+from longhold.actors.erasure import Erasure
 from longhold.domain import times
 from longhold.domain.errors import LongholdError
 from longhold.domain.memory import Conflict, to_memories
@@ -17,8 +19,9 @@ _PATIENCE_SECONDS = 5.0
 
 
 class Inquiries:
-    def __init__(self, engine: Engine) -> None:
+    def __init__(self, engine: Engine, background: Background, erasure: Erasure) -> None:
         self._engine, self._journal = engine, engine.journal
+        self._background, self._erasure = background, erasure
 
     def exist(self, keys: list[bytes]) -> list[bool]:
         with self._journal.lock:
@@ -70,7 +73,8 @@ class Inquiries:
         ]
         return Status(
             settings.store_id, settings.embedder, size, backends, partitions, actors, conflicts,
-            settings.converging, self._warnings(backends),
+            settings.converging, self._warnings(backends), self._background.statuses(),
+            self._erasure.unerased(),
         )  # fmt: skip
 
     def _version_in(self, name: str, history: Array, current: int) -> int | None:
@@ -96,6 +100,9 @@ class Inquiries:
         for name, replica in self._engine.array.replicas.items():
             if replica.mended:
                 warnings.append(f"backend {name!r} had to be mended from the other copies: {replica.mended}")
+        for name, task in self._background.statuses().items():
+            if task.failing:
+                warnings.append(f"background task {name!r} is failing")
         if not any(backend.healthy for backend in backends.values()):
             warnings.append("every backend is down: writes go to the log and the partitions only")
         if not any(self._is_elsewhere(backend.url) for backend in backends.values()):

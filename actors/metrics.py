@@ -25,6 +25,11 @@ _OF_STORES: dict[str, tuple[str, Callable[[Status], float]]] = {
     "partitions": ("Partitions, open or not", lambda status: len(status.partitions)),
     "open_partitions": ("Partitions in memory", lambda status: sum(each.open for each in status.partitions)),
     "conflicts": ("Memories in conflict", lambda status: status.conflicts),
+    "unerased": ("Forgotten memories that are not yet erased", lambda status: status.unerased),
+    "failing_tasks": (
+        "Background tasks whose last run failed",
+        lambda status: sum(each.failing for each in status.tasks.values()),
+    ),
 }
 
 

@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from typing import Any
 
 from longhold.actors.array import Order
@@ -10,8 +9,10 @@ from longhold.actors.followers import silence
 from longhold.actors.runtime import Actor, Gone, Runtime
 from longhold.domain.chores import Absorb, Compact
 from longhold.domain.commands import Merge, new_command_id
-from longhold.domain.errors import LongholdError, Unavailable
+from longhold.domain.errors import LongholdError
 from longhold.domain.events import Events
+from longhold.domain.health import TaskHealth
+from longhold.domain.reports import TaskStatus
 
 _CHORE_SECONDS = 60.0
 _COMPACT_SECONDS = 3600.0
@@ -23,37 +24,40 @@ class Reconciler:
         self._runtime = runtime
         self._router = runtime.find(router)
         self._threads: dict[str, threading.Thread] = {}
-        self._names: list[str] = []
+        self._health: dict[str, TaskHealth] = {}  # by backend
 
-    def tend(self, names: list[str]) -> None:
-        """The router repeats this, and so learns when this actor has died."""
-        self._names = names
-        for name in names:
+    def tend(self, names: list[str]) -> dict[str, TaskStatus]:
+        """Starts a thread for each backend that has none, and tells how they fare. It is repeated."""
+        self._health = {name: self._health.get(name) or TaskHealth() for name in names}
+        for name, health in self._health.items():
             if name not in self._threads or not self._threads[name].is_alive():
-                self._threads[name] = threading.Thread(target=self._tend, args=(name,), daemon=True)
+                self._threads[name] = threading.Thread(target=self._run, args=(name, health), daemon=True)
                 self._threads[name].start()
+        return {name: health.status for name, health in self._health.items()}
 
-    def _tend(self, name: str) -> None:
+    def _run(self, name: str, health: TaskHealth) -> None:
+        """An error ends the thread, and the next `tend` starts another."""
         actors: dict[str, Actor] = {}
-        with suppress(Gone, Unavailable):  # the router has gone, or the backend was detached
-            while name in self._names:
+        try:
+            while self._health.get(name) is health:
                 if order := self._ask("next_order", name):
-                    outcome: Any
-                    try:
-                        actors = {
-                            order.address: actors.get(order.address) or self._runtime.find(order.address)
-                        }
-                        outcome = self._carry_out(order, actors[order.address])
-                    except LongholdError as error:
-                        outcome = error
-                    except (Gone, TimeoutError) as error:
-                        self._ask("dismiss", order.address)
-                        outcome = (
-                            silence(_CHORE_SECONDS)
-                            if isinstance(error, TimeoutError)
-                            else Gone("its actor died")
-                        )
-                    self._ask("report", name, order.chore, outcome)
+                    self._ask("report", name, order.chore, self._outcome_of(order, actors))
+                health.succeed()
+        except Exception as error:
+            health.fail(error)
+
+    def _outcome_of(self, order: Order, actors: dict[str, Actor]) -> Any:
+        """`actors` keeps the backend's actor from one chore to the next."""
+        try:
+            if order.address not in actors:
+                actors.clear()
+                actors[order.address] = self._runtime.find(order.address)
+            return self._carry_out(order, actors[order.address])
+        except LongholdError as error:
+            return error
+        except (Gone, TimeoutError) as error:
+            self._ask("dismiss", order.address)
+            return silence(_CHORE_SECONDS) if isinstance(error, TimeoutError) else Gone("its actor died")
 
     def _carry_out(self, order: Order, backend: Actor) -> Any:
         if not isinstance(order.chore, Absorb):

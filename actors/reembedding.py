@@ -1,5 +1,8 @@
 """The router's side of a change of model. A client embeds; the store serves with the old model meanwhile."""
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +10,7 @@ import numpy as np
 from longhold.actors.engine import Engine
 from longhold.actors.runtime import Gone
 from longhold.adapters import staging
+from longhold.adapters.journal import writing_in
 from longhold.domain.drafts import dimensions_of
 from longhold.domain.events import Events
 from longhold.domain.reconciliation import BATCH_BYTES
@@ -17,36 +21,65 @@ _STEP = 1024
 class Reembedding:
     def __init__(self, engine: Engine) -> None:
         self._engine, self._journal = engine, engine.journal
+        self._lock = threading.RLock()  # for all that touches staged files; taken before the writer's turn
+        self._erased = np.zeros(0, np.int64)  # events that the staged files are known to have no text of
 
     def unstaged(self, embedder: str | None) -> tuple[Events, int]:
         """The next events to embed, and how many there are in all."""
-        archive, first = self._journal.archive, self._staged(embedder) + 1
+        archive, ledger = self._journal.archive, self._journal.ledger
+        with self._staged_files():
+            first = self._staging(embedder).last() + 1
         with self._journal.lock:
             last = min(first + _STEP - 1, archive.last_of(archive.partition_of(first)), archive.size)
-            return archive.read(
-                self._journal.ledger.fitting(np.arange(first, last + 1), BATCH_BYTES)
-            ), archive.size
+            numbers, size = ledger.fitting(np.arange(first, last + 1), BATCH_BYTES), archive.size
+        return self._without_forgotten(archive.read(numbers)), size
 
     def stage(self, embedder: str | None, events: Events) -> None:
-        archive, first = self._journal.archive, int(events.numbers[0])
-        with self._journal.lock:
-            events = events.erasing(events.numbers[self._journal.ledger.events["forgotten"][events.numbers]])
-            if first == self._staged(embedder) + 1:
+        archive, staged, first = self._journal.archive, self._staging(embedder), int(events.numbers[0])
+        with self._staged_files():
+            if first == staged.last() + 1:
                 folder = archive.folder_of(archive.partition_of(first))
-                staging.Staging(self._engine.folder, embedder).add(folder.name, events)
+                staged.add(folder.name, self._without_forgotten(events))
+
+    def erase_staged(self) -> None:
+        """Erases inside the staged files of any model, so that a reembed goes on where it was."""
+        ledger = self._journal.ledger
+        with self._staged_files():
+            if staging.exists(self._engine.folder):
+                with self._journal.lock:
+                    numbers = np.arange(1, ledger.size + 1)
+                    forgotten = numbers[~ledger.remembered(numbers)]
+                staging.erase(self._engine.folder, np.setdiff1d(forgotten, self._erased))
+                self._erased = forgotten
 
     def switch(self, embedder: str | None) -> bool:
-        """Commits, and ends this router. False if more has been written since."""
-        engine, staged = self._engine, staging.Staging(self._engine.folder, embedder)
-        with engine.writer.turn:
-            pieces = staged.pieces(check=True)
-            if self._staged(embedder) < engine.size():
-                return False
+        """Commits, and ends this router. False if the staged files lack an event."""
+        engine, staged = self._engine, self._staging(embedder)
+        with self._staged_files(), engine.writer.turn:
+            self.erase_staged()
+            pieces = staged.pieces(self._journal.ledger.events["command"])
             dimensions = next((size for piece in pieces for size in dimensions_of(piece.map())), None)
-            staged.commit(replace(engine.settings, embedder=embedder, dimensions=dimensions))
-            engine.writer.refusal = Gone("the store is changing its model")
-        return True
+            try:
+                staged.commit(
+                    replace(engine.settings, embedder=embedder, dimensions=dimensions), engine.size()
+                )
+            finally:
+                # Even after an error: the next router would switch, and so drop any later write.
+                if staged.is_committed():
+                    engine.writer.refusal = Gone("the store is changing its model")
+            return staged.is_committed()
 
-    def _staged(self, embedder: str | None) -> int:
-        pieces = staging.Staging(self._engine.folder, embedder).pieces()
-        return pieces[-1].last if pieces else 0
+    def _staging(self, embedder: str | None) -> staging.Staging:
+        return staging.Staging(self._engine.folder, embedder)
+
+    def _without_forgotten(self, events: Events) -> Events:
+        with self._journal.lock:
+            remembered = self._journal.ledger.remembered(events.numbers)
+        return events.erasing(events.numbers[~remembered])
+
+    @contextmanager
+    def _staged_files(self) -> Iterator[None]:
+        with self._lock, writing_in(self._engine.folder):
+            if not self._engine.hold.is_current():
+                raise Gone("the store is stopping")
+            yield

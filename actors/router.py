@@ -3,18 +3,19 @@
 import secrets
 import threading
 import time
-import traceback
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from longhold.actors.administration import Administration
+from longhold.actors.background import TICK_SECONDS, Background
 from longhold.actors.cluster_hold import is_wanted
 from longhold.actors.cluster_notice import this_software
 from longhold.actors.crew import Crew
 from longhold.actors.daemon import idle_seconds
 from longhold.actors.engine import Engine
+from longhold.actors.erasure import Erasure
 from longhold.actors.hello import Hello, Welcome, check_not_shut_down, last_shutdown, mark_shutdown
 from longhold.actors.inquiries import Inquiries
 from longhold.actors.reembedding import Reembedding
@@ -22,12 +23,13 @@ from longhold.actors.runtime import Gone, Runtime
 from longhold.actors.upkeep import Upkeep
 from longhold.adapters.archive import Unsound
 from longhold.adapters.files import make_folder
+from longhold.adapters.log_file import logger_for
 from longhold.adapters.settings_file import read_settings
-from longhold.domain.errors import Closed, Held, InvalidInput, LongholdError, WriteFailed
+from longhold.domain.errors import Closed, Held, InvalidInput, WriteFailed
+from longhold.domain.health import trace_of
 from longhold.domain.reports import Progress
 
 LEASE_SECONDS = 10.0
-_TICK_SECONDS = 0.1
 _UNOPENED_SECONDS = 5.0
 _MERGE_SECONDS = 60.0
 
@@ -43,7 +45,10 @@ class Router:
         self._used_at = time.monotonic()
         self._stopping = self._stopped = False
         self._progress: Progress | None = None
-        self._repeat(self._watch)
+        self._log = logger_for(folder)
+        self._background = Background(self._log, lambda: self._stopped, self._reopen_if_unsound)
+        self._background.add("watch handles", self._watch)
+        self._background.repeat("watch handles", 0)
 
     def saved_urls(self) -> list[str]:
         settings = self._running[0].settings if self._running else read_settings(self._folder)
@@ -66,8 +71,10 @@ class Router:
     def ask(self, method: str, arguments: tuple[Any, ...]) -> Any:
         if self._stopped or not self._running:
             raise Gone("the router is not serving")
-        with self._repairing():
+        try:
             return self._calls[method](*arguments)
+        except Unsound as error:
+            self._reopen_if_unsound(error)
 
     def renew(self, handle: int) -> Progress | None:
         """Keeps a handle's lease, and tells how the latest long task is getting on."""
@@ -79,7 +86,9 @@ class Router:
         self._leases.pop(handle, None)
         self._used_at = time.monotonic()
         if self._running and not self._stopping and not self._handles():
-            self._running[1].drain()
+            engine, upkeep, _ = self._running
+            if engine.hold.is_current():
+                upkeep.leave()
 
     def shutdown(self) -> None:
         self.ask("converge", (True,))
@@ -115,14 +124,16 @@ class Router:
             if isinstance(error, OSError):
                 raise WriteFailed(f"cannot open a store in {self._folder}: {error}") from error
             raise
-        upkeep = Upkeep(engine)
+        for repair in engine.repairs:
+            self._log.warning("repaired on opening: %s", repair)
+        background, reembedding = self._background, Reembedding(engine)
+        erasure = Erasure(engine, reembedding)
+        upkeep = Upkeep(engine, background, erasure)
         administration = Administration(engine, upkeep)
-        parts = engine, upkeep, administration, Inquiries(engine), Reembedding(engine)
+        parts = engine, upkeep, administration, Inquiries(engine, background, erasure), reembedding
         self._calls = {name: getattr(part, name) for part in parts for name in vars(type(part))}
         self._running = engine, upkeep, administration
-        upkeep.supervise()
-        self._repeat(upkeep.supervise)
-        self._repeat(upkeep.tidy)
+        upkeep.start()
         upkeep.await_merges(_MERGE_SECONDS)
         return engine
 
@@ -152,7 +163,10 @@ class Router:
             if not self._running:
                 if idle > _UNOPENED_SECONDS:
                     self._stop(gracefully=False)
-            elif self._running[0].writer.refusal or not self._running[0].hold.is_current():
+            elif not self._running[0].hold.is_current():
+                self._stop(gracefully=False)
+            elif refusal := self._running[0].writer.refusal:
+                self._log.warning("the store restarts: %s", trace_of(refusal))
                 self._stop(gracefully=False)
             elif not self._handles() and (idle > idle_seconds() or is_wanted(self._folder)):
                 self._stop(gracefully=self._running[0].is_as_left())
@@ -171,10 +185,13 @@ class Router:
                     last_step()
                 self._stopped = True
                 engine.close()
+        except Exception as error:
+            self._log.error("the store did not stop in order: %s", trace_of(error))
+            raise
         finally:
             self._stopped = True
             # A moment later, so that the call that stopped it can still be answered.
-            threading.Timer(_TICK_SECONDS, self._die).start()
+            threading.Timer(TICK_SECONDS, self._die).start()
 
     def _die(self) -> None:
         with suppress(Gone):
@@ -190,24 +207,6 @@ class Router:
     def _show(self, progress: Progress) -> None:
         self._progress = progress
 
-    @contextmanager
-    def _repairing(self) -> Iterator[None]:
-        try:
-            yield
-        except Unsound:
-            assert self._running
+    def _reopen_if_unsound(self, error: Exception) -> None:
+        if isinstance(error, Unsound) and self._running:
             self._running[0].reopen()
-
-    def _repeat(self, step: Callable[[], None]) -> None:
-        def loop() -> None:
-            while not self._stopped:
-                try:
-                    with self._repairing():
-                        step()
-                except (Gone, LongholdError):
-                    pass
-                except Exception:
-                    traceback.print_exc()  # into Ray's log of this actor
-                time.sleep(_TICK_SECONDS)
-
-        threading.Thread(target=loop, daemon=True).start()

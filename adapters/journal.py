@@ -69,30 +69,28 @@ class Journal:
             )
 
     def shelve(self, everything: bool) -> None:
-        with self._changing_files():
+        with self.changing_files():
             self.archive.shelve(everything)
 
     def trim_log(self, durably_held: Mask, homeless: Array, seal: bool) -> None:
         """Leaves in the log what lacks two other copies on disk. `seal` reaches its newest events too."""
-        with self._changing_files():
+        with self.changing_files():
             self.log.restock(homeless[homeless <= self.archive.shelved], self.archive.read)
             if seal:
                 self.log.begin_segment(self.archive.size)
             self.log.trim(self._needed(durably_held), self.archive.read)
 
-    def erase(self, durably_held: Mask, reindex: Callable[[list[int]], None]) -> int:
-        """Puts tombstones in place of forgotten memories' versions, and says how many.
+    def erase(self, numbers: Array, durably_held: Mask, reindex: Callable[[list[int]], None]) -> None:
+        """Puts tombstones in place of these versions of forgotten memories. One thread at a time.
 
         The log goes first: the ledger is made from the partitions, so after a crash the rest is still due.
         """
-        with self._changing_files():
-            with self.lock:
-                numbers = self.ledger.unerased()
+        with self.changing_files():
             partitions = np.unique((numbers - 1) // self.archive.capacity).tolist()
             if self._erasing.exists():
                 partitions = list(range(len(self.summaries)))
             if not partitions:
-                return 0
+                return
             with replacing(self._erasing):
                 pass
             self.archive.shelve(everything=True)
@@ -105,9 +103,9 @@ class Journal:
                     tombstones = self.archive.erase(piece, own)
                     with self.lock:
                         self.ledger.erased(tombstones)
-            reindex(partitions)
-            self._erasing.unlink()
-            return len(numbers)
+        reindex(partitions)  # it waits for other actors, so shelving and trimming go on meanwhile
+        with self.changing_files():
+            self._erasing.unlink(missing_ok=True)
 
     def check(self) -> tuple[list[str], list[str]]:
         """Reads every file again. Returns the faults of the log, and those of the partitions."""
@@ -119,6 +117,14 @@ class Journal:
         """A quick look at whether anyone else has changed the files."""
         with self._files:
             return self.log.is_current() and self.archive.is_untouched()
+
+    @contextmanager
+    def changing_files(self) -> Iterator[None]:
+        """Keeps other changes to the files out, and `close` waiting. Taken before `lock`, never after."""
+        with writing_in(self._folder), self._files:
+            if self._closed:
+                raise Unavailable("the store is stopping")
+            yield
 
     def close(self) -> None:
         """Returns once no file is being changed, and none will be."""
@@ -143,12 +149,11 @@ class Journal:
         if active != self.marks.active or earliest_changed <= archive.last_of(active - 1):
             self.marks = Marks(active, self.ledger.size)
 
-    @contextmanager
-    def _changing_files(self) -> Iterator[None]:
-        try:
-            with self._files:
-                if self._closed:
-                    raise Unavailable("the store is stopping")
-                yield
-        except OSError as error:
-            raise WriteFailed(f"cannot write in {self._folder}: {error.strerror or error}") from error
+
+@contextmanager
+def writing_in(folder: Path) -> Iterator[None]:
+    """Turns the disk's refusal into `WriteFailed`."""
+    try:
+        yield
+    except OSError as error:
+        raise WriteFailed(f"cannot write in {folder}: {error.strerror or error}") from error

@@ -1,6 +1,7 @@
 """The health of a background task: when it last worked, how it last failed, and when to try it again."""
 
 import os
+import re
 import time
 import traceback
 from collections.abc import Iterator
@@ -10,8 +11,10 @@ from datetime import UTC, datetime
 from pathlib import PurePath
 
 from longhold.domain.reports import TaskStatus
+from longhold.domain.urls import without_secrets
 
 _BACK_OFF_SECONDS = (0.1, 0.5, 1.0, 2.0, 5.0, 15.0, 60.0)
+_URL = re.compile(r"\b\w[\w+.-]{0,31}://\S+")
 _CAUSES = 4
 _FRAMES = 6
 
@@ -48,7 +51,7 @@ class TaskHealth:
             self.status,
             failures=failures + 1,
             last_failure=datetime.now(UTC),
-            last_error=f"{type(error).__name__}: {error}",
+            last_error=_URL.sub(lambda url: without_secrets(url[0]), f"{type(error).__name__}: {error}"),
             last_trace=trace_of(error),
         )
 

@@ -70,21 +70,24 @@ class Status:
     conflicts: int
     converging: bool
     warnings: list[str]
+    tasks: dict[str, TaskStatus]
+    unerased: int  # forgotten memories that some copy may still hold
 
 
 @dataclass(frozen=True)
 class Verification:
-    """The faults of each copy: the log, the partitions, and each backend."""
+    """The faults of each copy (the log, the partitions, each backend), and the background tasks that fail."""
 
     log: list[str]
     partitions: list[str]
     backends: dict[str, list[str]]
     repaired: list[str] = field(default_factory=list)
+    tasks: list[str] = field(default_factory=list)
 
     @property
     def faults(self) -> list[str]:
         of_backends = [f"{name}: {fault}" for name, faults in self.backends.items() for fault in faults]
-        return self.log + self.partitions + of_backends
+        return self.log + self.partitions + of_backends + self.tasks
 
     @property
     def ok(self) -> bool:

@@ -45,7 +45,7 @@ def init(
 
 @command(_PANEL)
 def status(call: Call, watch: Annotated[bool, Option("--watch", help="Keep it live.")] = False) -> None:
-    """Show backends, their lag, partitions and conflicts."""
+    """Show backends, their lag, partitions, background tasks and conflicts."""
 
     def report() -> tuple["longhold.Status", Any]:
         now = call.store.status()

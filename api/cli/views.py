@@ -77,6 +77,15 @@ def status(folder: str, now: "Status") -> Any:
         )
         for name, each in now.backends.items()
     )
+    tasks = (
+        (
+            name,
+            styled(f"failing ({each.failures:,})", "bold red") if each.failing else styled("ok", "green"),
+            _second(each.last_success) if each.last_success else "never",
+            f"{_second(each.last_failure)} {each.last_error}" if each.last_failure else "",
+        )
+        for name, each in now.tasks.items()
+    )
     frozen, opened = (sum(getattr(each, name) for each in now.partitions) for name in ("frozen", "open"))
     facts = {
         "store": folder,
@@ -86,6 +95,7 @@ def status(folder: str, now: "Status") -> Any:
         f"{counted(now.partitions[-1].rows, 'row')} in the active one",
         "actors": len(now.actors),
         "conflicts": styled(f"{now.conflicts:,}", "yellow" if now.conflicts else ""),
+        "forgotten, not yet erased": styled(f"{now.unerased:,}", "yellow" if now.unerased else ""),
     }
     return Group(
         table(
@@ -93,6 +103,8 @@ def status(folder: str, now: "Status") -> Any:
         ),
         "",
         table(("backend", "health", "lag", "holds", "url"), backends),
+        "",
+        table(("task", "health", "last success (UTC)", "last error"), tasks),
         *(styled(f"\nNote: {warning}", "yellow") for warning in now.warnings),
     )
 
