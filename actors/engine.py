@@ -129,6 +129,13 @@ class Engine:
             raise WriteFailed(f"cannot save the settings in {self.folder}: {error.strerror}") from error
         self.settings = settings
 
+    def keep_probe(self, probe: str) -> str | None:
+        """Saves what the embedder gave for the probe text, unless one is saved. Returns the saved one."""
+        with self.writer.turn:
+            if self.settings.probe is None and not self.writer.refusal:
+                self._describe(replace(self.settings, probe=probe))
+            return self.settings.probe
+
     def end_convergence(self) -> None:
         """For the next router only: this one must not begin to drop what it has just copied."""
         settings_file.write_settings(self.folder, replace(self.settings, converging=False))
@@ -147,6 +154,10 @@ class Engine:
         self.hold.release()
 
     def _set_dimensions(self, dimensions: int) -> None:
-        self.save(replace(self.settings, dimensions=dimensions))
+        self._describe(replace(self.settings, dimensions=dimensions))
+
+    def _describe(self, settings: Settings) -> None:
+        """Saves the settings, and has the backends' manifests follow."""
+        self.save(settings)
         with self.journal.lock:
             self.array.plan.describe(self.settings)

@@ -13,6 +13,7 @@ from longhold.adapters.backends.registry import make_backend
 from longhold.adapters.journal import Journal
 from longhold.adapters.log import Log
 from longhold.adapters.recovery import Recovery, Source
+from longhold.domain.budget import SPAN_SECONDS
 from longhold.domain.chores import Report
 from longhold.domain.errors import Damaged, Held, InvalidInput, LongholdError, NewerFormat, WriteFailed
 from longhold.domain.events import Events
@@ -111,7 +112,7 @@ def _is_ours(manifest: Manifest, settings: Settings) -> bool:
 
 def _query(followers: Followers, name: str, session: int, first: int, last: int) -> Events:
     try:
-        events: Events = followers.ask(name, "query", session, first, last, timeout=PROBE_SECONDS)
+        events: Events = followers.ask(name, "query", session, first, last, timeout=SPAN_SECONDS)
     except LongholdError:
         return Events.empty()
     return events

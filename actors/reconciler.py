@@ -7,6 +7,7 @@ from typing import Any
 from longhold.actors.array import Order
 from longhold.actors.followers import silence
 from longhold.actors.runtime import Actor, Gone, Runtime
+from longhold.domain.budget import SPAN_SECONDS
 from longhold.domain.chores import Absorb, Compact
 from longhold.domain.commands import Merge, new_command_id
 from longhold.domain.errors import LongholdError
@@ -14,7 +15,6 @@ from longhold.domain.events import Events
 from longhold.domain.health import TaskHealth
 from longhold.domain.reports import TaskStatus
 
-_CHORE_SECONDS = 60.0
 _COMPACT_SECONDS = 3600.0
 _ABSORB_EVENTS = 1024
 
@@ -57,15 +57,15 @@ class Reconciler:
             return error
         except (Gone, TimeoutError) as error:
             self._ask("dismiss", order.address)
-            return silence(_CHORE_SECONDS) if isinstance(error, TimeoutError) else Gone("its actor died")
+            return silence(order.patience) if isinstance(error, TimeoutError) else Gone("its actor died")
 
     def _carry_out(self, order: Order, backend: Actor) -> Any:
         if not isinstance(order.chore, Absorb):
-            patience = _COMPACT_SECONDS if isinstance(order.chore, Compact) else _CHORE_SECONDS
+            patience = _COMPACT_SECONDS if isinstance(order.chore, Compact) else order.patience
             return backend.submit(order.method, *order.arguments).result(patience)
         session, last = order.arguments
         absorb(
-            lambda *span: backend.submit("query", session, *span).result(_CHORE_SECONDS),
+            lambda *span: backend.submit("query", session, *span).result(SPAN_SECONDS),
             last,
             lambda merge: self._ask("write", new_command_id(), merge, False, False),
         )

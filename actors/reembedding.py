@@ -59,10 +59,9 @@ class Reembedding:
             self.erase_staged()
             pieces = staged.pieces(self._journal.ledger.events["command"])
             dimensions = next((size for piece in pieces for size in dimensions_of(piece.map())), None)
+            settings = replace(engine.settings, embedder=embedder, dimensions=dimensions, probe=None)
             try:
-                staged.commit(
-                    replace(engine.settings, embedder=embedder, dimensions=dimensions), engine.size()
-                )
+                staged.commit(settings, engine.size())
             finally:
                 # Even after an error: the next router would switch, and so drop any later write.
                 if staged.is_committed():
