@@ -10,19 +10,31 @@ from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from longhold import opening, rebuilding, reembedding
+from longhold.cancelling import Cancellation
 from longhold.domain.memory import Memory
 from longhold.store import Store
 
 P = ParamSpec("P")
 T = TypeVar("T")
 _AT_ONCE = 256
+_LAST_BATCH_SECONDS = 5.0  # a store that hangs must not hold up a cancellation for long
+_POLL_SECONDS = 0.005
 # Not the loop's own few threads: calls that wait for a store must not hold up its name lookups.
 _threads = ThreadPoolExecutor(64, "longhold")
 
 
 async def in_thread(function: Callable[P, T], /, *arguments: P.args, **options: P.kwargs) -> T:
-    call = partial(function, *arguments, **options)
-    return await asyncio.get_running_loop().run_in_executor(_threads, copy_context().run, call)
+    call, cancellation = partial(function, *arguments, **options), Cancellation()
+    loop = asyncio.get_running_loop()
+    try:
+        return await loop.run_in_executor(_threads, copy_context().run, partial(cancellation.run, call))
+    except asyncio.CancelledError:
+        cancellation.is_asked = True
+        # A batch that is on its way lands before the caller goes on, and perhaps cleans up.
+        deadline = loop.time() + _LAST_BATCH_SECONDS
+        while cancellation.writing.locked() and loop.time() < deadline:
+            await asyncio.sleep(_POLL_SECONDS)
+        raise
 
 
 def _awaited(
@@ -49,7 +61,7 @@ def _iterated(
 
 
 class AsyncStore:
-    """Cancelling a call ends the wait for it. A write that has begun may still take effect."""
+    """A cancelled bulk call stops between two batches. A single write that has begun may still land."""
 
     def __init__(self, store: Store) -> None:
         self.blocking = store

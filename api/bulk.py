@@ -6,18 +6,18 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from tempfile import SpooledTemporaryFile
 from typing import Any
 
+from longhold import cancelling
 from longhold.actors.connection import Connection
 from longhold.adapters.arrow_rows import rows_of
 from longhold.domain import checks, times
 from longhold.domain.commands import Command, Remember
-from longhold.domain.drafts import Draft, new_draft, to_events
+from longhold.domain.drafts import Draft, new_draft, size_of, to_events
 from longhold.domain.errors import InvalidInput, LongholdError, WriteFailed
 from longhold.domain.reconciliation import BATCH_BYTES, BATCH_EVENTS
 from longhold.domain.reports import Progress
 from longhold.embedding import Embedding
 
 _IN_MEMORY_BYTES = 64 << 20
-_VECTOR_BYTES_A_CHARACTER = 8  # about what the passages of a long text take
 
 
 def remember_many(connection: Connection, embedding: Embedding, records: Any, namespace: str) -> list[str]:
@@ -63,11 +63,18 @@ def write_all(
         connection.show(None)
 
 
+def write_batch(connection: Connection, command: Command) -> int:
+    """One of a long call's writes, unless the call is cancelled. Returns how many events it made."""
+    with cancelling.batch():
+        events: int = connection.write(command, with_events=False)
+    return events
+
+
 def _write(connection: Connection, commands: Iterable[tuple[Command, int]], total: int) -> int:
     written = events = count = 0
     try:
         for command, count in commands:
-            events += connection.write(command, with_events=False)
+            events += write_batch(connection, command)
             if (written := written + count) < total:
                 connection.show(Progress("storing", written, total))
     except KeyboardInterrupt as stop:
@@ -90,6 +97,7 @@ def checked(
     drafts: list[Draft] = []
     size, dimensions = 0, None
     for place, record in records:
+        cancelling.check()
         try:
             draft = to_draft(place, record)
             if (vector := draft["vector"]) is not None and vector.shape[1] != dimensions:
@@ -98,9 +106,7 @@ def checked(
         except InvalidInput as error:
             raise InvalidInput(f"{name(place)}: {error}. Nothing was written") from None
         drafts.append(draft)
-        text = len(draft["text"])
-        size += text * _VECTOR_BYTES_A_CHARACTER if vector is None else text + vector.nbytes
-        size += len(str(draft["metadata"])) if draft["metadata"] else 0
+        size += size_of(draft)
         if len(drafts) == BATCH_EVENTS or size >= BATCH_BYTES:
             yield drafts
             drafts, size = [], 0

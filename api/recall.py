@@ -9,11 +9,12 @@ from typing import Any
 
 import numpy as np
 
+from longhold import cancelling
 from longhold.actors.reader import Reader, Snapshot
 from longhold.adapters.analysis import analyse_question
 from longhold.domain import checks, times
 from longhold.domain.errors import EmbeddingFailed, InvalidInput
-from longhold.domain.filters import parse_filter
+from longhold.domain.filters import moments_of, parse_filter
 from longhold.domain.memory import to_memories
 from longhold.domain.queries import Found, Scope, TextQuery, best_of
 from longhold.domain.ragged import Array
@@ -26,11 +27,14 @@ RERANKED = 50
 _HITS_AT_ONCE = 4096
 
 
-def scope_of(namespace: object, where: object, as_of: object = None) -> Scope:
+def scope_of(namespace: object, where: object, as_of: object = None, hidden_too: bool = False) -> Scope:
     names = namespace if isinstance(namespace, list | tuple | set | frozenset) else (namespace,)
-    namespaces = tuple(dict.fromkeys(checks.check_string(name, "namespace") for name in names))
-    now = times.now() if as_of is None else times.within_calendar(times.to_microseconds(as_of, "as_of"))
-    return Scope(namespaces, parse_filter(where), now, as_of is not None)
+    namespaces = tuple(dict.fromkeys(checks.check_name(name, "namespace") for name in names))
+    now = times.now()
+    if as_of is not None:
+        first, last = moments_of(as_of, "as_of")  # a bare date takes in all of that day that has passed
+        now = times.within_calendar(max(first, min(last, now)))
+    return Scope(namespaces, parse_filter(where), now, as_of is not None, bool(hidden_too))
 
 
 @dataclass
@@ -47,10 +51,12 @@ class Recall:
         k = checks.check_integer(self.k, "k", 1, checks.MAX_K)
         if self.min_similarity is not None:
             self.min_similarity = checks.check_number(self.min_similarity, "min_similarity", -1, 1)
+        texts = None if texts is None else list(map(_checked_query, texts))
         count = self._check(texts, vectors)
         wanted = max(k, RERANKED) if self.rerank else k
         step, hits = max(_HITS_AT_ONCE // wanted, 1), []
         for at in range(0, count, step):
+            cancelling.check()
             some = None if texts is None else texts[at : at + step]
             units = self._units(some, None if vectors is None else vectors[at : at + step])
             if some is None:
@@ -74,9 +80,6 @@ class Recall:
             if self.rerank:
                 raise InvalidInput("a reranker needs a query in words")
             return len(vectors)
-        for text in texts:
-            if not checks.check_string(text, "query", checks.MAX_TEXT_BYTES).strip():
-                raise InvalidInput("query must not be blank; browse lists memories without one")
         if vectors is not None and len(vectors) != len(texts):
             raise InvalidInput(f"there are {len(texts)} queries and {len(vectors)} vectors")
         if vectors is None and not self.embedding.name and self.min_similarity is not None:
@@ -110,6 +113,12 @@ class Recall:
             found: Found = snapshot.ask("recall", queries, k, self.min_similarity)[0]
             return found
         return Found.concat([recall_text(snapshot, query, k, self.min_similarity) for query in queries])
+
+
+def _checked_query(query: object) -> str:
+    if not (text := checks.check_string(query, "query", checks.MAX_TEXT_BYTES)).strip():
+        raise InvalidInput("query must not be blank; browse lists memories without one")
+    return text
 
 
 def _to_hits(found: Found, asked: list[Asked]) -> list[list[Hit]]:

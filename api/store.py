@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import Any, Self
+from uuid import UUID
 
 import numpy as np
 
-from longhold import bulk, loading, transfer
+from longhold import bulk, cancelling, loading, transfer
 from longhold.actors.connection import Connection
 from longhold.actors.reader import Reader
 from longhold.adapters.backends.registry import check_url
@@ -31,7 +32,8 @@ from longhold.hits import Hit
 from longhold.recall import Recall, Reranker, scope_of
 
 DEFAULT_NAMESPACE = "default"
-Namespaces = str | Sequence[str]
+Name = str | UUID
+Namespaces = Name | Sequence[Name]
 Where = Mapping[str, Any] | None
 _PAGE = 1024
 
@@ -48,7 +50,7 @@ class Store:
         return self._connection.folder
 
     def remember(
-        self, text: str, *, namespace: str = DEFAULT_NAMESPACE, supersedes: str | None = None, **fields: Any
+        self, text: str, *, namespace: Name = DEFAULT_NAMESPACE, supersedes: Name | None = None, **fields: Any
     ) -> Memory:
         """Stores a memory, in place of any with its `id`. `supersedes` retires the memory with that id.
 
@@ -56,43 +58,44 @@ class Store:
         and vector.
         """
         draft = new_draft({**fields, "text": text}, _checked_namespace(namespace), times.now())
-        if supersedes is not None and checks.check_id(supersedes, "supersedes") == draft["id"]:
+        supersedes = None if supersedes is None else checks.check_id(supersedes, "supersedes")
+        if supersedes == draft["id"]:
             raise InvalidInput("a memory cannot supersede itself: remembering its id again replaces it")
         self._add_vector(draft)
         return to_memories(self._connection.write(Remember(to_events([draft]), supersedes)))[0]
 
-    def remember_many(self, records: Any, *, namespace: str = DEFAULT_NAMESPACE) -> list[str]:
+    def remember_many(self, records: Any, *, namespace: Name = DEFAULT_NAMESPACE) -> list[str]:
         """Stores dicts of fields, or an Arrow table's rows, and returns their ids. A bad one stops all."""
         return bulk.remember_many(self._connection, self._embedding, records, _checked_namespace(namespace))
 
     def update(
-        self, id: str, *, namespace: str = DEFAULT_NAMESPACE, if_version: int | None = None, **fields: Any
+        self, id: Name, *, namespace: Name = DEFAULT_NAMESPACE, if_version: int | None = None, **fields: Any
     ) -> Memory:
         """Changes the given fields only. Metadata merges by key, and new text is embedded anew."""
-        _key(namespace, id)
+        namespace, id = _checked_namespace(namespace), checks.check_id(id)
         if if_version is not None:
             if_version = checks.check_integer(if_version, "if_version", 1)
         patch = check_fields(fields, clearable=("session", "speaker", "expires_at"))
         self._add_vector(patch)
         return to_memories(self._connection.write(Update(namespace, id, patch, if_version)))[0]
 
-    def reinforce(self, id: str, *, namespace: str = DEFAULT_NAMESPACE) -> Memory:
+    def reinforce(self, id: Name, *, namespace: Name = DEFAULT_NAMESPACE) -> Memory:
         """Makes a memory stronger, and slower to fade."""
-        _key(namespace, id)
+        namespace, id = _checked_namespace(namespace), checks.check_id(id)
         return to_memories(self._connection.write(Reinforce(namespace, id)))[0]
 
-    def forget(self, id: str, *, namespace: str = DEFAULT_NAMESPACE) -> bool:
+    def forget(self, id: Name, *, namespace: Name = DEFAULT_NAMESPACE) -> bool:
         """Hides a memory at once and for good; compaction then erases it. Returns whether it existed."""
         return bool(self._connection.write(Forget([_key(namespace, id)]), with_events=False))
 
     def forget_all(self, *, namespace: Namespaces, where: Where = None) -> int:
         """Forgets every memory of a namespace that matches, and returns how many."""
-        scope, total = scope_of(namespace, where)._replace(hidden_too=True), 0
+        scope, total = scope_of(namespace, where, hidden_too=True), 0
         while True:
             keys, numbers = map(np.concatenate, zip(*self._gather(scope, "keys"), strict=True))
             parts = (slice(at, at + BATCH_EVENTS) for at in range(0, len(keys), BATCH_EVENTS))
             commands = (Forget(keys[part].tolist(), numbers[part].tolist()) for part in parts)
-            forgotten: int = sum(self._connection.write(each, with_events=False) for each in commands)
+            forgotten = sum(bulk.write_batch(self._connection, each) for each in commands)
             total += forgotten
             if forgotten == len(keys):  # else some were changed meanwhile, and may no longer match
                 return total
@@ -136,7 +139,7 @@ class Store:
         recall = Recall(self._reader, self._embedding, scope, k, min_similarity, rerank, zone)
         return recall.hits(_listed(queries, "queries"), _listed(vectors, "vectors"))
 
-    def get(self, id: str, *, namespace: str = DEFAULT_NAMESPACE) -> Memory | None:
+    def get(self, id: Name, *, namespace: Name = DEFAULT_NAMESPACE) -> Memory | None:
         event = self._connection.ask("get", _key(namespace, id))
         return to_memories(event)[0] if event else None
 
@@ -147,29 +150,37 @@ class Store:
         namespace: Namespaces = DEFAULT_NAMESPACE,
         limit: int | None = None,
         newest_first: bool = False,
+        include_hidden: bool = False,
     ) -> Iterator[Memory]:
-        """The memories that match now, by `created_at`. They are fetched as the iterator advances."""
+        """The memories that match now, by `created_at`. They are fetched as the iterator advances.
+
+        `include_hidden` adds expired and superseded ones, and so lists what `forget_all` would take.
+        """
         if limit is not None:
             limit = checks.check_integer(limit, "limit", 0)
-        created_at, numbers = np.hstack(
-            self._gather(scope_of(namespace, where), "in_order", limit, newest_first)
-        )
+        scope = scope_of(namespace, where, hidden_too=include_hidden)
+        created_at, numbers = np.hstack(self._gather(scope, "in_order", limit, bool(newest_first)))
         numbers = numbers[np.lexsort((numbers, created_at))[:: -1 if newest_first else 1][:limit]]
         return (memory for events in self._pages(numbers) for memory in to_memories(events))
 
-    def count(self, where: Where = None, *, namespace: Namespaces = DEFAULT_NAMESPACE) -> int:
-        return sum(self._gather(scope_of(namespace, where), "count"))
+    def count(
+        self, where: Where = None, *, namespace: Namespaces = DEFAULT_NAMESPACE, include_hidden: bool = False
+    ) -> int:
+        """How many memories `browse` would list."""
+        return sum(self._gather(scope_of(namespace, where, hidden_too=include_hidden), "count"))
 
-    def namespaces(self) -> list[str]:
-        """Those that have a memory, sorted."""
-        return sorted(set().union(*self._gather(Scope(None, None, times.now()), "namespaces")))
+    def namespaces(self, *, include_hidden: bool = True) -> list[str]:
+        """Those that hold a memory, sorted. By default an expired or superseded one counts too."""
+        scope = Scope(None, None, times.now(), hidden_too=bool(include_hidden))
+        return sorted(set().union(*self._gather(scope, "namespaces")))
 
-    def history(self, id: str, *, namespace: str = DEFAULT_NAMESPACE) -> list[Memory]:
+    def history(self, id: Name, *, namespace: Name = DEFAULT_NAMESPACE) -> list[Memory]:
         """A memory's versions, oldest first. Empty once it is forgotten."""
         return to_memories(self._connection.ask("history", _key(namespace, id)))
 
-    def inspect(self, id: str, *, namespace: str = DEFAULT_NAMESPACE) -> Inspection:
+    def inspect(self, id: Name, *, namespace: Name = DEFAULT_NAMESPACE) -> Inspection:
         """Where a memory is, how strong it is, and which version each backend has."""
+        namespace, id = _checked_namespace(namespace), checks.check_id(id)
         inspection: Inspection | None = self._connection.ask("inspect", _key(namespace, id))
         if inspection is None:
             raise NotFound(f"there is no memory {id!r} in namespace {namespace!r}")
@@ -209,10 +220,10 @@ class Store:
 
     def detach(self, name: str) -> None:
         """Stops using a backend, and leaves its data as it is."""
-        checks.check_string(name, "name")
+        name = checks.check_string(name, "name")
         self._connection.run("detach", lambda retried: (name, retried))
 
-    def unload(self, namespace: str) -> None:
+    def unload(self, namespace: Name) -> None:
         """Closes the frozen partitions that only this namespace was using. They reopen when needed."""
         self._connection.ask("unload", _checked_namespace(namespace))
 
@@ -231,7 +242,7 @@ class Store:
         self,
         file: File,
         *,
-        namespace: str = DEFAULT_NAMESPACE,
+        namespace: Name = DEFAULT_NAMESPACE,
         format: str | None = None,
         text_column: str = "text",
         metadata_columns: Iterable[str] = (),
@@ -252,7 +263,7 @@ class Store:
         self,
         source: Any,
         *,
-        namespace: str = DEFAULT_NAMESPACE,
+        namespace: Name = DEFAULT_NAMESPACE,
         format: str | None = None,
         text_column: str = "text",
         metadata_columns: Iterable[str] = (),
@@ -305,6 +316,7 @@ class Store:
 
     def _pages(self, numbers: Array) -> Iterator[Events]:
         while len(numbers):
+            cancelling.check()
             events, taken = self._connection.ask("page", numbers[:_PAGE])
             numbers = numbers[taken:]
             if len(events):
@@ -312,7 +324,7 @@ class Store:
 
 
 def _checked_namespace(namespace: object) -> str:
-    return checks.check_string(namespace, "namespace")
+    return checks.check_name(namespace, "namespace")
 
 
 def _key(namespace: object, id: object) -> bytes:

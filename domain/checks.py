@@ -2,9 +2,10 @@
 
 import math
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any
+from uuid import UUID
 
 import numpy as np
 
@@ -19,11 +20,22 @@ MAX_NAME_BYTES = 512
 MAX_TAGS = 1_000
 MAX_DIMENSIONS = 8_192
 MAX_K = 10_000
+_JSON_TYPES = frozenset((str, int, float, bool, list, dict, type(None)))
+
+
+def plain_value(value: Any) -> Any:
+    """A subclass of str, int or float as the value that it holds. An enum's own `str()` is its name."""
+    if isinstance(value, str):
+        return str.__str__(value)
+    if isinstance(value, float):
+        return float.__float__(value)
+    return int.__int__(value) if isinstance(value, int) and not isinstance(value, bool) else value
 
 
 def check_string(value: object, name: str, limit: int = MAX_NAME_BYTES) -> str:
     if not isinstance(value, str):
         raise InvalidInput(f"{name} must be a string, not {type(value).__name__}")
+    value = str.__str__(value)  # see `plain_value`
     try:
         too_long = len(value) > limit or (not value.isascii() and len(value.encode()) > limit)
     except UnicodeEncodeError as error:
@@ -35,19 +47,25 @@ def check_string(value: object, name: str, limit: int = MAX_NAME_BYTES) -> str:
     return value
 
 
+def check_name(value: object, name: str) -> str:
+    """An id, or the name of a namespace, session or speaker. A UUID is its text."""
+    return check_string(str(value) if isinstance(value, UUID) else value, name)
+
+
 def check_id(value: object, name: str = "id") -> str:
-    if not (id := check_string(value, name)):
+    if not (id := check_name(value, name)):
         raise InvalidInput(f"{name} must not be empty")
     return id
 
 
 def check_choice(value: object, name: str, choices: Sequence[str]) -> int:
-    if not isinstance(value, str) or value not in choices:
+    if not isinstance(value := plain_value(value), str) or value not in choices:
         raise InvalidInput(f"{name} must be one of {', '.join(choices)}, not {value!r:.80}")
     return choices.index(value)
 
 
 def check_integer(value: object, name: str, low: int, high: int = sys.maxsize) -> int:
+    value = plain_value(value)
     if isinstance(value, bool) or not isinstance(value, int | Integral) or not low <= int(value) <= high:
         bounds = f"of at least {low:,}" if high == sys.maxsize else f"from {low:,} to {high:,}"
         raise InvalidInput(f"{name} must be a whole number {bounds}, not {value!r:.80}")
@@ -55,7 +73,8 @@ def check_integer(value: object, name: str, low: int, high: int = sys.maxsize) -
 
 
 def check_number(value: Any, name: str, low: float, high: float) -> float:
-    value = float(value) if isinstance(value, np.floating) else value  # the bounds may not fit its type
+    # The bounds may not fit a numpy type.
+    value = float(value) if isinstance(value, np.floating) else plain_value(value)
     is_number = isinstance(value, float | Real) and not isinstance(value, bool)
     if not (is_number and low <= value <= high):
         raise InvalidInput(f"{name} must be a number from {low:g} to {high:g}, not {value!r:.80}")
@@ -78,13 +97,15 @@ def check_metadata(value: object) -> dict[str, Any]:
     return metadata
 
 
-def check_json(value: object, name: str) -> Any:
-    """A copy in plain JSON types."""
+def check_json(value: object, name: str, as_text: Callable[[object], str | None] = lambda _: None) -> Any:
+    """A copy in plain JSON types. `as_text` may spell out a value or a key of another type."""
     # Counting on the way ends the walk early, however large or self-referring the value is.
     room = MAX_METADATA_BYTES
 
     def plain(item: object, depth: int) -> Any:
         nonlocal room
+        if type(item) not in _JSON_TYPES:
+            item = as_text(item) or plain_value(item)
         room -= len(item) + 1 if isinstance(item, str) else 1
         if room < 0:
             raise InvalidInput(f"{name} is over the limit of {MAX_METADATA_BYTES:,} bytes")
@@ -103,7 +124,7 @@ def check_json(value: object, name: str) -> Any:
         if isinstance(item, list | tuple):
             return [plain(element, depth + 1) for element in item]
         for key in item:
-            if not isinstance(key, str):
+            if not (isinstance(key, str) or as_text(key)):
                 raise InvalidInput(f"{name} keys must be strings, not {key!r:.80}")
         return {plain(key, depth): plain(element, depth + 1) for key, element in item.items()}
 

@@ -9,7 +9,16 @@ import numpy as np
 from longhold.domain import checks
 from longhold.domain.errors import InvalidInput
 from longhold.domain.events import HEAD, NEVER, Events
-from longhold.domain.labels import KINDS, TIERS, Labels, decode_labels, key_of, name_hash, session_hash
+from longhold.domain.labels import (
+    KINDS,
+    TIERS,
+    Labels,
+    decode_labels,
+    key_of,
+    name_hash,
+    session_hash,
+    to_json,
+)
 from longhold.domain.ragged import Ragged
 from longhold.domain.times import to_microseconds
 
@@ -19,14 +28,14 @@ Draft = dict[str, Any]
 _CHECKS: dict[str, Callable[[Any], Any]] = {
     "text": lambda value: checks.check_string(value, "text", checks.MAX_TEXT_BYTES),
     "id": checks.check_id,
-    "namespace": lambda value: checks.check_string(value, "namespace"),
+    "namespace": lambda value: checks.check_name(value, "namespace"),
     "tier": lambda value: checks.check_choice(value, "tier", TIERS),
     "kind": lambda value: checks.check_choice(value, "kind", KINDS),
     "importance": lambda value: checks.check_number(value, "importance", 0, 1),
     "tags": checks.check_tags,
     "metadata": checks.check_metadata,
-    "session": lambda value: None if value is None else checks.check_string(value, "session"),
-    "speaker": lambda value: None if value is None else checks.check_string(value, "speaker"),
+    "session": lambda value: None if value is None else checks.check_name(value, "session"),
+    "speaker": lambda value: None if value is None else checks.check_name(value, "speaker"),
     "created_at": lambda value: to_microseconds(value, "created_at"),
     "expires_at": lambda value: NEVER if value is None else to_microseconds(value, "expires_at"),
     "vector": lambda value: checks.check_vector(value)[None],
@@ -47,6 +56,9 @@ _DEFAULTS: Draft = {
     "superseded_by": None,
 }
 _HEAD_FIELDS = ("tier", "kind", "importance", "created_at", "expires_at", "reinforcements", "reinforced_at")
+_NAMES = ("namespace", "id", "session", "speaker", "superseded_by")
+_LABELS_FRAME = 40  # brackets, commas, quotes and nulls
+_VECTOR_BYTES_A_BYTE = 7  # about what the passages of a long text take
 
 
 def check_fields(fields: Mapping[str, Any], clearable: Container[str] = ()) -> Draft:
@@ -56,7 +68,11 @@ def check_fields(fields: Mapping[str, Any], clearable: Container[str] = ()) -> D
         raise InvalidInput(
             f"unknown field {unknown!r:.80}: the fields are {', '.join(FIELDS)}, and your own go in metadata"
         )
-    checked = {name: _CHECKS[name](v) for name, v in fields.items() if v is not None or name in clearable}
+    checked = {
+        str.__str__(name): _CHECKS[name](value)  # the name may be an enum's member
+        for name, value in fields.items()
+        if value is not None or name in clearable
+    }
     if "text" in checked and "vector" not in checked and not checked["text"].strip():
         raise InvalidInput("text must not be blank")
     return checked
@@ -72,6 +88,16 @@ def new_draft(record: object, namespace: str, now: int) -> Draft:
     if "id" not in given:
         given["id"] = os.urandom(16).hex()
     return {**_DEFAULTS, "namespace": namespace, "created_at": now, **given}
+
+
+def size_of(draft: Draft) -> int:
+    """About the bytes of its event, with the vectors that it may still get."""
+    text, vector = len(draft["text"].encode()), draft["vector"]
+    labels = to_json("".join([draft[name] or "" for name in _NAMES]))  # one string is the quickest to encode
+    if draft["tags"] or draft["metadata"]:
+        labels += to_json((draft["tags"], draft["metadata"]))
+    vectors: int = text * _VECTOR_BYTES_A_BYTE if vector is None else vector.nbytes
+    return HEAD.itemsize + _LABELS_FRAME + len(labels.encode()) + text + vectors
 
 
 def to_events(drafts: Sequence[Draft]) -> Events:

@@ -5,8 +5,11 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Mapping
+from contextlib import suppress
+from datetime import date, datetime
 from functools import reduce
 from typing import Any, NamedTuple, Protocol
+from uuid import UUID
 
 from longhold.domain import checks
 from longhold.domain.errors import InvalidInput
@@ -29,6 +32,13 @@ COLUMNS = (*_CHOICES, *_TIMES, "importance", "version", "reinforcements")
 _STRINGS = ("text", "id", "namespace", "session", "speaker")
 _ORDERINGS = ("$gt", "$gte", "$lt", "$lte")
 _OPERATORS = ("$eq", "$ne", *_ORDERINGS, "$in", "$nin", "$exists", "$contains", "$not")
+_COMBINING = ("$and", "$or", "$not")
+# What people write for an operator: its name without the `$`, its sign, or another language's word.
+_MEANT = {name[1:]: name for name in (*_OPERATORS, *_COMBINING)} | {
+    "=": "$eq", "==": "$eq", "!=": "$ne", "neq": "$ne", ">": "$gt", ">=": "$gte", "<": "$lt", "<=": "$lte",
+    "not_in": "$nin",
+}  # fmt: skip
+_DAY = 86_400_000_000
 
 
 class Between(NamedTuple):
@@ -99,6 +109,67 @@ def parse_filter(where: object) -> Filter | None:
     return None if where is None else _Parser().filter(where, 1)
 
 
+def moments_of(value: object, name: str) -> tuple[int, int]:
+    """The first and last microsecond of a time. A bare date is its whole day, in UTC as in a field."""
+    first = to_microseconds(value, name)
+    if isinstance(value, str):
+        with suppress(ValueError):
+            value = date.fromisoformat(value.strip())
+    return first, first if isinstance(value, str | datetime) else first + _DAY - 1
+
+
+def has_operators(operand: object) -> bool:
+    """Whether a field's operand is a dict of conditions, and not a value."""
+    return isinstance(operand, Mapping) and any(isinstance(key, str) and key[:1] == "$" for key in operand)
+
+
+def check_keys(field: str, operand: Mapping[Any, Any]) -> None:
+    """Refuses a key that was surely meant as an operator. As part of a value it would match nothing."""
+    for key in operand:
+        if meant := _meant(key):
+            raise InvalidInput(
+                f"{checks.plain_value(key)!r} in the filter on {field:.80} is an operator without its $: "
+                f'write "{meant}". To compare with such a dict, put it under "$eq"'
+            )
+
+
+def with_explicit_equality(where: Any) -> Any:
+    """A filter that 0.1.0 saved, with `$eq` before each dict that would now be refused without one."""
+
+    def operand_of(field: str, operand: Any) -> Any:
+        if has_operators(operand):
+            return {name: operand_of(field, it) if name == "$not" else it for name, it in operand.items()}
+        try:
+            _check_value(field, operand)
+        except InvalidInput:
+            return {"$eq": operand}
+        return operand
+
+    if isinstance(where, list):
+        return list(map(with_explicit_equality, where))
+    return {
+        name: with_explicit_equality(it) if name in _COMBINING else operand_of(name, it)
+        for name, it in where.items()
+    }
+
+
+def _meant(key: object) -> str | None:
+    return _MEANT.get(key.strip().lower()) if isinstance(key, str) else None
+
+
+def _check_value(field: str, operand: object) -> None:
+    """A dict that is compared as a whole must hold no condition, at any depth."""
+    if isinstance(operand, Mapping):
+        check_keys(field, operand)
+        for key, inner in checks.check_json(operand, f"the filter's value for {field:.80}").items():
+            if has_operators(inner):
+                raise InvalidInput(
+                    f'the filter on {field:.80} has an operator inside a value: name the field "{field:.80}.'
+                    f'{key:.80}". To compare with such a dict, put it under "$eq"'
+                )
+            _check_value(f"{field}.{key}", inner)
+
+
 class _Parser:
     def __init__(self) -> None:
         self._operands = 0
@@ -110,13 +181,13 @@ class _Parser:
         return _all([self._clause(name, operand, depth) for name, operand in where.items()])
 
     def _clause(self, name: object, operand: object, depth: int) -> Filter:
-        if name == "$not":
-            return _not(self.filter(operand, depth + 1))
-        if name in ("$and", "$or"):
-            return Combined(
-                str(name), [self.filter(part, depth + 1) for part in self._list(operand, str(name))]
-            )
         field = checks.check_string(name, "a filter's field", checks.MAX_METADATA_BYTES)
+        if field == "$not":
+            return _not(self.filter(operand, depth + 1))
+        if field in _COMBINING:
+            return Combined(field, [self.filter(part, depth + 1) for part in self._list(operand, field)])
+        if (meant := _meant(field)) in _COMBINING:
+            raise InvalidInput(f'{field!r:.80} in a filter is an operator without its $: write "{meant}"')
         if field.startswith("$"):
             raise InvalidInput(f"unknown operator {field!r:.80}: filters combine with $and, $or and $not")
         if field not in (*COLUMNS, *_STRINGS, "tags") and not field.startswith("metadata."):
@@ -126,11 +197,15 @@ class _Parser:
             )
         return self._conditions(field, operand, depth)
 
-    def _conditions(self, field: str, operand: object, depth: int) -> Filter:
+    def _conditions(self, field: str, operand: Any, depth: int) -> Filter:
         self._spend(1, depth)
-        if not isinstance(operand, Mapping) or not any(str(key).startswith("$") for key in operand):
+        if not has_operators(operand):
+            _check_value(field, operand)
             return _one_of(field, [operand])
-        return _all([self._condition(field, name, value, depth) for name, value in operand.items()])
+        check_keys(field, operand)
+        return _all(
+            [self._condition(field, checks.plain_value(name), it, depth) for name, it in operand.items()]
+        )
 
     def _condition(self, field: str, name: str, operand: object, depth: int) -> Filter:
         if name in ("$eq", "$ne", "$in", "$nin"):
@@ -177,7 +252,7 @@ def _one_of(field: str, values: list[Any]) -> Filter:
     present = [value for value in values if not (may_be_unset and type(value) is type(unset) and not value)]
     equal: Filter
     if field in COLUMNS:
-        equal = Between(field, [(value, value) for value in (_column_value(field, v) for v in present)])
+        equal = Between(field, [_column_range(field, value) for value in present])
     else:
         if field == "tags" and not all(isinstance(value, list | tuple) for value in present):
             raise InvalidInput('tags is a list: find one tag with {"tags": {"$contains": "the tag"}}')
@@ -190,7 +265,8 @@ def _ordered(field: str, name: str, operand: object) -> Filter:
         raise InvalidInput(f"{field} has no order, so it takes no {name}")
     above, strict = name.startswith("$g"), not name.endswith("e")
     if field in COLUMNS:
-        value = _column_value(field, operand)
+        least, most = _column_range(field, operand)
+        value = most if above == strict else least
         low, high = _TIMES.get(field, (-math.inf, math.inf))
         if strict and field in _TIMES:
             value += 1 if above else -1
@@ -218,21 +294,24 @@ def _contains(field: str, operand: object) -> Filter:
         raise InvalidInput(f"{field} takes no $contains, which is for strings and lists")
     term = _term(field, operand)
     element = _NOTHING if field in _STRINGS else Terms(field, [exactly(ELEMENT + term)])
-    if not isinstance(operand, str) or field == "tags":
+    if term[:1] != STRING or field == "tags":
         return element
-    return Combined("$or", [element, Terms(field, [of_type(STRING)], operand.encode())])
+    return Combined("$or", [element, Terms(field, [of_type(STRING)], term[1:])])
 
 
 def _term(field: str, operand: object) -> bytes:
     name = f"the filter's value for {field:.80}"
+    if isinstance(operand, UUID) and field in _STRINGS:
+        operand = str(operand)
     if isinstance(operand, str):
         return term_of(checks.check_string(operand, name, checks.MAX_TEXT_BYTES))
     return term_of(checks.check_json(operand, name))
 
 
-def _column_value(field: str, operand: object) -> float:
-    if field in _CHOICES:
-        return checks.check_choice(operand, field, _CHOICES[field])
+def _column_range(field: str, operand: object) -> tuple[float, float]:
+    """The least and the greatest stored value that equal the operand."""
     if field in _TIMES:
-        return to_microseconds(operand, field)
-    return checks.check_number(operand, field, -1e300, 1e300)
+        return moments_of(operand, field)
+    if field in _CHOICES:
+        return (checks.check_choice(operand, field, _CHOICES[field]),) * 2
+    return (checks.check_number(operand, field, -1e300, 1e300),) * 2

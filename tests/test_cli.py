@@ -249,3 +249,22 @@ def test_an_export_makes_a_store_like_its_own(cli):
     assert cli("import out.parquet --store new").code == 0
     assert cli("export --store new").out == cli("export").out != ""
     assert "already had the other 1" in cli("import - --store new", stdin=cli("export").out.encode()).out
+
+
+def test_an_empty_namespace_is_wrong_usage_for_a_write(cli, store, tmp_path):
+    kept = store.remember("kept", id="a", namespace="")
+    (tmp_path / "notes.csv").write_text("text\nnew\n")
+    for line in (
+        "remember new",
+        "update a --text new",
+        "reinforce a",
+        "forget a",
+        "forget --all",
+        "import notes.csv",
+        "mcp",
+    ):
+        for blank in ("", " "):
+            result = cli(line, "-n", blank)
+            assert result.code == 2 and "--namespace: it must not be empty" in result.err
+    assert list(store.browse(namespace=store.namespaces())) == [kept]
+    assert cli("get a --json -n ''").rows[0]["text"] == "kept" and cli("count -n ''").out == "1\n"

@@ -193,3 +193,26 @@ def test_an_item_whose_text_has_escapes_is_read_and_found(store):
     items = LongholdStore(store)
     assert items.get(("u",), "old").value == value
     assert [item.value for item in items.search(("u",), query="bananas")] == [value]
+
+
+class Hashed:
+    name = "hashed"
+
+    def embed(self, texts):
+        return [[random.Random(f"{text}{at}").gauss(0, 1) for at in range(8)] for text in texts]
+
+
+@pytest.mark.parametrize("embedder", [Hashed(), None], ids=["model", "no embedder"])
+def test_the_pages_of_a_query_fit_together(open_store, embedder):
+    chance, graphs = random.Random(0), LongholdStore(open_store(embedder=embedder))
+    words = ["tea", "jam", "rye", "oat", "fig", "nut", "egg", "ham"]
+    values = [{"fact": " ".join(["tea", *chance.choices(words, k=chance.randrange(9))])} for _ in range(200)]
+    graphs.batch(PutOp(("a",), str(n), it, index=None if n % 20 else False) for n, it in enumerate(values))
+    whole = graphs.search(("a",), query="tea with jam", limit=500)
+    scores = [item.score for item in whole[:190]]
+    assert len({item.key for item in whole}) == 200 and scores == sorted(scores, reverse=True)
+    for size in (10, 33):
+        pages = (
+            graphs.search(("a",), query="tea with jam", limit=size, offset=at) for at in range(0, 200, size)
+        )
+        assert [item.key for page in pages for item in page] == [item.key for item in whole]

@@ -66,7 +66,12 @@ def test_a_speaker_is_set_shown_and_cleared(served):
         [hit] = (await call("recall", query="tea", where={"speaker": "Dana"}))["memories"]
         assert hit["speaker"] == "Dana"
         assert (await call("update", id=id, speaker="Bo"))["speaker"] == "Bo"
-        assert (await call("update", id=id, speaker="")).keys() == {"id", "text", "created_at", "version"}
+        assert (await call("update", id=id, clear=["speaker"])).keys() == {
+            "id",
+            "text",
+            "created_at",
+            "version",
+        }
 
     served(script)
 

@@ -121,7 +121,11 @@ def test_the_command_line_takes_a_zone(store, set_tz, capsys):
 
 def test_the_mcp_server_opens_its_store_in_the_zone(store, set_tz, monkeypatch, capsys):
     found = []
-    monkeypatch.setattr(server.Server, "run", lambda self: found.append(best(self._handle())))
+
+    async def serve_stdio(self):
+        found.append(best(self._handle()))
+
+    monkeypatch.setattr(server.Server, "serve_stdio", serve_stdio)
     serve = ["--store", str(dine(store).path), "mcp", "--timezone"]
     assert main([*serve, LOS_ANGELES]) == 0
     assert main([*serve, "Mars/Olympus"]) == 1 and "IANA name" in capsys.readouterr().err

@@ -84,11 +84,18 @@ def _before_the_command(
     pass  # each command reads these from its context
 
 
-def command(panel: str, name: str | None = None) -> Callable[[Callable[..., None]], None]:
-    """Adds a function of a `Call` and its own options. The shared ones go before or after its name."""
+def command(
+    panel: str, name: str | None = None, *, only_reads: bool = False
+) -> Callable[[Callable[..., None]], None]:
+    """Adds a function of a `Call` and its own options. The shared ones go before or after its name.
+
+    A blank `namespace`, which is what an unset shell variable gives, is refused unless it `only_reads`.
+    """
 
     def add(function: Callable[..., None]) -> None:
         def run(*, context: typer.Context, store: Folder = None, json: AsJson = False, **own: Any) -> None:
+            if not only_reads and (namespace := own.get("namespace")) is not None and not namespace.strip():
+                raise typer.BadParameter("it must not be empty", param_hint="--namespace")
             before = context.find_root().params
             try:
                 with ExitStack() as handles:

@@ -68,7 +68,7 @@ def recall(
     _list(call, hits, views.hits)
 
 
-@command(_PANEL)
+@command(_PANEL, only_reads=True)
 def get(call: Call, id: Id, namespace: Namespace = DEFAULT_NAMESPACE) -> None:
     """Show one memory in full."""
     if not (memory := call.store.get(id, namespace=namespace)):
@@ -83,9 +83,11 @@ def browse(
     where: Where = None,
     limit: Annotated[int | None, Option(metavar="N", help=f"Default: {_TABLE_ROWS}, or all as JSON.")] = None,
     newest_first: Annotated[bool, Option("--newest-first", help="Start with the latest.")] = False,
+    include_hidden: options.IncludeHidden = False,
 ) -> None:
     """List memories by their time of creation."""
     scope = {"where": from_json(where, "--where"), "namespace": namespaces or DEFAULT_NAMESPACE}
+    scope["include_hidden"] = include_hidden
     is_cut = limit is None and not call.json
     found = call.store.browse(**scope, limit=_TABLE_ROWS if is_cut else limit, newest_first=newest_first)
     _list(call, found, views.memories)
@@ -94,16 +96,23 @@ def browse(
 
 
 @command(_PANEL)
-def count(call: Call, namespaces: Namespaces = None, where: Where = None) -> None:
+def count(
+    call: Call,
+    namespaces: Namespaces = None,
+    where: Where = None,
+    include_hidden: options.IncludeHidden = False,
+) -> None:
     """Count memories."""
     filter = from_json(where, "--where")
-    number = call.store.count(filter, namespace=namespaces or DEFAULT_NAMESPACE)
+    number = call.store.count(
+        filter, namespace=namespaces or DEFAULT_NAMESPACE, include_hidden=include_hidden
+    )
     call.reply({"count": number}, str(number))
 
 
 @command(_PANEL)
 def namespaces(call: Call) -> None:
-    """List the namespaces that have a memory."""
+    """List the namespaces that hold a memory, even an expired or superseded one."""
     for name in call.store.namespaces():
         call.reply({"namespace": name}, name.replace("\n", "\\n"))
 
@@ -178,7 +187,7 @@ def forget(
         raise _missing(missing, namespace)
 
 
-@command(_PANEL)
+@command(_PANEL, only_reads=True)
 def history(call: Call, id: Id, namespace: Namespace = DEFAULT_NAMESPACE) -> None:
     """List a memory's versions, oldest first."""
     if not (versions := call.store.history(id, namespace=namespace)):
@@ -186,7 +195,7 @@ def history(call: Call, id: Id, namespace: Namespace = DEFAULT_NAMESPACE) -> Non
     _list(call, versions, views.versions)
 
 
-@command(_PANEL)
+@command(_PANEL, only_reads=True)
 def inspect(call: Call, id: Id, namespace: Namespace = DEFAULT_NAMESPACE) -> None:
     """Show where a memory is kept, and how strong it is."""
     found = call.store.inspect(id, namespace=namespace)

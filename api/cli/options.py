@@ -23,6 +23,7 @@ Namespaces = Annotated[
 Where = Annotated[
     str | None, Option(metavar="JSON", help='A filter, such as \'{"metadata.topic": "food"}\'.')
 ]
+IncludeHidden = Annotated[bool, Option("--include-hidden", help="Expired and superseded memories too.")]
 Timezone = Annotated[
     str | None, Option(metavar="NAME", help="For days in a query, such as Europe/Oslo. Default: the local.")
 ]

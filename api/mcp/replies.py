@@ -24,7 +24,7 @@ def brief(memory: "Memory", passage: str | None = None) -> Reply:
     shown = passage if passage and len(memory.text) > _EXCERPT else memory.text
     reply: Reply = {"id": memory.id, "text": shown[:_EXCERPT]}
     reply.update(created_at=plain(memory.created_at.replace(microsecond=0)), version=memory.version)
-    for name in ("session", "speaker", "expires_at", *_USUAL):
+    for name in ("session", "speaker", "expires_at", "superseded_by", *_USUAL):
         if (value := getattr(memory, name)) != _USUAL.get(name):
             reply[name] = plain(value)
     cut = ["text"] if len(memory.text) > _EXCERPT else []

@@ -1,26 +1,34 @@
 """Serves a store's tools over stdio. The handshake does not wait for the store."""
 
+import asyncio
+import logging
 import os
 import sys
 import threading
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager, redirect_stdout, suppress
-from functools import partial, wraps
+from functools import partial
 from importlib.metadata import version
-from inspect import signature
+from inspect import getdoc
 from typing import Any
 
+import mcp.server
 from anyio import to_thread
-from mcp.server.mcpserver import MCPServer
-from mcp.server.mcpserver.exceptions import ToolError
 from mcp.server.stdio import stdio_server
-from mcp.types import CallToolResult, TextContent, ToolAnnotations
+from mcp.types import (
+    CallToolRequestParams,
+    CallToolResult,
+    ListToolsResult,
+    TextContent,
+    Tool,
+    ToolAnnotations,
+)
 from pydantic_core import to_json
 
 import longhold
 from longhold.adapters.zones import zone_of
 from longhold.mcp import pipes
-from longhold.mcp.replies import Reply
+from longhold.mcp.arguments import Arguments
 from longhold.mcp.tools import Tools
 
 _INSTRUCTIONS = (
@@ -35,7 +43,7 @@ def serve(folder: str, namespace: str | None, timezone: str | None = None) -> No
     """Until the client closes standard input."""
     zone = zone_of(timezone)  # a bad name fails now, and not at every call
     handle = Handle(partial(longhold.open, folder, timezone=zone))
-    Server(handle, namespace).run()
+    asyncio.run(Server(handle, namespace).serve_stdio())
     if not handle.close():
         os._exit(0)  # Ray cannot be stopped while it starts. An unused store and cluster stop by themselves.
 
@@ -68,57 +76,63 @@ class Handle:
             self().recall("load the model", k=1)
 
 
-class Server(MCPServer[None]):
+class Server(mcp.server.Server[None]):
+    """The SDK's low-level server, which leaves the reading of arguments and the wording of errors to us."""
+
     def __init__(self, handle: Handle, namespace: str | None = None) -> None:
         super().__init__(
-            "longhold", instructions=_INSTRUCTIONS, version=version("longhold"), lifespan=Server._serving,
-            log_level="WARNING",
+            "longhold", instructions=_INSTRUCTIONS, version=version("longhold"), lifespan=self._serving,
+            on_list_tools=self._list, on_call_tool=self._call,
         )  # fmt: skip
-        self._handle, tools = handle, Tools(handle, namespace)
-        self._parameters: dict[str, list[str]] = {}
-        for name in (*Tools.READING, *Tools.ADDING, *Tools.CHANGING):
-            tool = getattr(tools, name)
-            hints = ToolAnnotations(
-                read_only_hint=name in Tools.READING,
-                destructive_hint=name in Tools.CHANGING,
-                open_world_hint=False,
-            )
-            self.add_tool(self._in_thread(tool), annotations=hints, structured_output=False)
-            self._parameters[name] = list(signature(tool).parameters)
+        self._handle, self._tools = handle, Tools(handle, namespace)
+        names = (*Tools.READING, *Tools.ADDING, *Tools.CHANGING)
+        self._arguments = {name: Arguments(getattr(self._tools, name)) for name in names}
 
-    async def run_stdio_async(self) -> None:
+    async def serve_stdio(self) -> None:
         async with stdio_server(*pipes.streams()) as (requests, replies):
-            server = self._lowlevel_server
-            await server.run(requests, replies, server.create_initialization_options())
-
-    async def call_tool(self, name: str, arguments: dict[str, Any], *more: Any, **options: Any) -> Any:
-        """The SDK drops arguments that it does not know, so a misnamed filter would match everything."""
-        if (known := self._parameters.get(name)) and (unknown := arguments.keys() - set(known)):
-            raise ToolError(f"{name} has no argument {min(unknown)!r:.80}: it takes {', '.join(known)}")
-        return await super().call_tool(name, arguments, *more, **options)
+            await self.run(requests, replies, self.create_initialization_options())
 
     @asynccontextmanager
-    async def _serving(self: Any) -> AsyncIterator[None]:
+    async def _serving(self, _: object) -> AsyncIterator[None]:
         # The protocol is off descriptor 1 by now. The SDK's own streams move it back at the end, so stray
         # prints must not wait in a buffer until then.
         with redirect_stdout(sys.stderr):
             self._handle.start()
             yield
 
-    def _in_thread(self, tool: Callable[..., Reply]) -> Callable[..., Awaitable[CallToolResult]]:
-        def call(arguments: dict[str, Any]) -> Reply:
-            try:
-                return tool(**arguments)
-            except longhold.Closed as error:
-                self._handle.close()
-                raise ToolError(f"{error}. Calling again does that") from error
-            except longhold.LongholdError as error:
-                raise ToolError(str(error)[:_ERROR_CHARACTERS]) from error
+    async def _list(self, *_: object) -> ListToolsResult:
+        return ListToolsResult(tools=list(map(self._described, self._arguments)))
 
-        @wraps(tool)
-        async def run(**arguments: Any) -> CallToolResult:
-            reply = await to_thread.run_sync(call, arguments, abandon_on_cancel=True)
-            text = TextContent(type="text", text=to_json(reply).decode())
-            return CallToolResult(content=[text], structured_content=reply)
+    def _described(self, name: str) -> Tool:
+        hints = ToolAnnotations(
+            read_only_hint=name in Tools.READING,
+            destructive_hint=name in Tools.CHANGING,
+            open_world_hint=False,
+        )
+        about, schema = getdoc(getattr(self._tools, name)), self._arguments[name].schema
+        return Tool(name=name, description=about, input_schema=schema, annotations=hints)
 
-        return run
+    async def _call(self, _: object, request: CallToolRequestParams) -> CallToolResult:
+        return await to_thread.run_sync(
+            self._result, request.name, request.arguments or {}, abandon_on_cancel=True
+        )
+
+    def _result(self, name: str, sent: dict[str, Any]) -> CallToolResult:
+        if name not in self._arguments:
+            return _failure(f"there is no tool {name!r:.80}: the tools are {', '.join(self._arguments)}")
+        try:
+            reply = getattr(self._tools, name)(**self._arguments[name].read(sent))
+        except longhold.Closed as error:
+            self._handle.close()
+            return _failure(f"{error}. Calling again does that")
+        except longhold.LongholdError as error:
+            return _failure(str(error))
+        except Exception as error:  # its message might quote another namespace's data
+            logging.getLogger(__name__).exception("the tool %s failed", name)
+            return _failure(f"{name} failed with {type(error).__name__}: see the server's standard error")
+        text = TextContent(type="text", text=to_json(reply).decode())
+        return CallToolResult(content=[text], structured_content=reply)
+
+
+def _failure(cause: str) -> CallToolResult:
+    return CallToolResult(content=[TextContent(type="text", text=cause[:_ERROR_CHARACTERS])], is_error=True)

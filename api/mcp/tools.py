@@ -34,11 +34,15 @@ Where = Annotated[
     Field(
         description='A filter, such as {"tags": {"$contains": "food"}, "created_at": {"$gte": "2026-05-01"}, '
         '"metadata.city": "Oslo"}. Operators: $eq $ne $gt $gte $lt $lte $in $nin $exists $contains '
-        "$and $or $not."
+        "$and $or $not. A bare date is its whole day, in UTC."
     ),
 ]
 Count = Annotated[int, Field(ge=1, le=_MOST, description="How many memories at most.")]
 Offset = Annotated[int, Field(ge=0, description="The last reply's next_offset, to go on from there.")]
+IncludeHidden = Annotated[bool, Field(description="Also reach expired and superseded memories.")]
+Clear = Annotated[
+    list[Literal["tags", "session", "speaker", "expires_at"]] | None, Field(description="Fields to empty.")
+]
 
 
 class Tools:
@@ -67,6 +71,7 @@ class Tools:
     ) -> Reply:
         """Save something worth knowing in later conversations: a fact, a preference, a decision, an event."""
         namespace = self._namespace(namespace)
+        expires_at = None if _is_never(expires_at) else expires_at
         memory = self._store().remember(
             text, namespace=namespace, tier=tier, kind=kind, importance=importance, tags=tags,
             metadata=metadata, session=session, speaker=speaker, expires_at=expires_at, supersedes=supersedes,
@@ -94,11 +99,15 @@ class Tools:
         id: Id,
         part: Annotated[Part, Field(description="Which part to read in full.")] = "text",
         offset: Offset = 0,
+        include_hidden: IncludeHidden = False,
         namespace: Namespace = None,
     ) -> Reply:
         """Read one memory in full. A long one comes in pages."""
-        namespace = self._namespace(namespace)
-        if not (memory := self._store().get(id, namespace=namespace)):
+        namespace, store = self._namespace(namespace), self._store()
+        memory = store.get(id, namespace=namespace)
+        if include_hidden and not memory:
+            memory = next(store.browse({"id": id}, namespace=namespace, include_hidden=True), None)
+        if not memory:
             raise NotFound(f"there is no memory {id!r} in namespace {namespace!r}")
         return page(memory, part, offset)
 
@@ -111,8 +120,9 @@ class Tools:
         importance: Importance = None,
         tags: Annotated[list[str] | None, Field(description="They replace its tags.")] = None,
         metadata: Metadata = None,
-        speaker: Annotated[str | None, Field(description='Who said it, or "" for no one.')] = None,
+        speaker: Annotated[str | None, Field(description="Who said it.")] = None,
         expires_at: Annotated[str | None, Field(description='ISO 8601, or "never".')] = None,
+        clear: Clear = None,
         if_version: Annotated[int | None, Field(description="Fail if it has changed since this one.")] = None,
         namespace: Namespace = None,
     ) -> Reply:
@@ -121,12 +131,14 @@ class Tools:
         given: dict[str, Any] = {"text": text, "tier": tier, "kind": kind, "importance": importance}
         given |= {"tags": tags, "metadata": metadata, "speaker": speaker, "expires_at": expires_at}
         fields: dict[str, Any] = {name: value for name, value in given.items() if value is not None}
+        if _is_never(expires_at):
+            fields["expires_at"] = None
+        for name in clear or ():
+            if fields.get(name):
+                raise InvalidInput(f"{name} cannot be both set and cleared")
+            fields[name] = [] if name == "tags" else None
         if not fields:
             raise InvalidInput("give a field to change")
-        if speaker == "":
-            fields["speaker"] = None
-        if expires_at == "never":
-            fields["expires_at"] = None
         return brief(self._store().update(id, namespace=namespace, if_version=if_version, **fields))
 
     def reinforce(self, id: Id, namespace: Namespace = None) -> Reply:
@@ -145,13 +157,15 @@ class Tools:
         limit: Count = 20,
         offset: Offset = 0,
         newest_first: bool = True,
+        include_hidden: IncludeHidden = False,
         namespace: Namespace = None,
     ) -> Reply:
         """List memories by their time of creation, without a query."""
-        namespace, store = self._namespace(namespace), self._store()
-        found = store.browse(where, namespace=namespace, limit=offset + limit, newest_first=newest_first)
+        scope: dict[str, Any] = {"namespace": self._namespace(namespace), "include_hidden": include_hidden}
+        store = self._store()
+        found = store.browse(where, **scope, limit=offset + limit, newest_first=newest_first)
         memories = fitting(map(brief, islice(found, offset, None)))
-        reply: Reply = {"memories": memories, "total": store.count(where, namespace=namespace)}
+        reply: Reply = {"memories": memories, "total": store.count(where, **scope)}
         if (end := offset + len(memories)) < reply["total"]:
             reply.update(next_offset=end, more=f"Call browse with offset={end} to go on.")
         return reply
@@ -180,3 +194,7 @@ class Tools:
         if asked not in (None, self._only):
             raise InvalidInput(f"this server keeps to the namespace {self._only!r}: leave namespace out")
         return self._only
+
+
+def _is_never(expiry: str | None) -> bool:
+    return expiry is not None and expiry.strip().lower() == "never"
