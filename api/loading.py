@@ -124,7 +124,7 @@ class Load:
             self._collect(part)
             if drafts := list(part.drafts.values()):
                 self._embedding.fill(drafts)
-                loaded.stored += self._connection.write(Remember(to_events(drafts)), with_events=False)
+                loaded.stored += bulk.write_batch(self._connection, Remember(to_events(drafts)))
             done = loaded.stored + loaded.skipped
             self._connection.show(Progress(f"loading: {done:,} records", done, 0))
 
