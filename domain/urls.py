@@ -36,7 +36,7 @@ def with_variables(url: str, environment: Mapping[str, str]) -> str:
     passwords = {
         found.start("secret") for each in patterns for found in each.finditer(url) if _is_variable(found)
     }
-    return _VARIABLE.sub(value, url)
+    return _VARIABLE.sub(value, str.__str__(url))  # an enum's member must not reach an actor
 
 
 def _is_variable(found: re.Match[str]) -> bool:
