@@ -4,6 +4,7 @@ from contextlib import closing
 
 import numpy as np
 
+from longhold import cancelling
 from longhold.adapters import settings_file
 from longhold.domain.drafts import Draft
 from longhold.domain.errors import InvalidInput
@@ -26,6 +27,7 @@ def reembed(path: StrPath, embedder: str | Embedder, *, progress: Listener | Non
     with closing(connect(folder, progress=progress)[0]) as connection:
         switched = connection.welcome.settings.embedder == name
         while not switched:
+            cancelling.check()
             events, total = connection.ask("unstaged", name)
             if len(events):
                 connection.show(Progress("embedding", int(events.numbers[0]), total))

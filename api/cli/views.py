@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from longhold.cli.output import counted, styled, table
@@ -24,8 +24,8 @@ def hits(found: Iterable["Hit"]) -> Any:
 
 
 def memories(found: Iterable["Memory"]) -> Any:
-    rows = [(each.created_at.date(), each.id, each.speaker, _excerpt(each)) for each in found]
-    return _listing(("created", "id", "speaker", "text"), rows)
+    rows = [(each.created_at.date(), each.id, _hidden(each), each.speaker, _excerpt(each)) for each in found]
+    return _listing(("created", "id", "hidden", "speaker", "text"), rows)
 
 
 def versions(found: Iterable["Memory"]) -> Any:
@@ -114,6 +114,12 @@ def _listing(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> Any:
     kept = [at for at in range(len(header)) if any(row[at] is not None for row in rows)]
     cells = (["" if row[at] is None else row[at] for at in kept] for row in rows)
     return table([header[at] for at in kept], cells)
+
+
+def _hidden(memory: "Memory") -> str | None:
+    if memory.superseded_by is not None:
+        return "superseded"
+    return "expired" if memory.expires_at and memory.expires_at <= datetime.now(UTC) else None
 
 
 def _excerpt(memory: "Memory") -> str:
