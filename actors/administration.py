@@ -83,10 +83,13 @@ class Administration:
         """What it finds wrong with a backend, the reconciler then mends."""
         self._settle()
         log, partitions = self._journal.check()
+        partitions += [f"{path} is damaged" for path in self._journal.archive.damaged_indexes()]
         return Verification(log, partitions, {name: self._faults_of(name) for name in self._array.replicas})
 
     def repair(self, partitions: bool) -> None:
         if partitions:
+            for path in self._journal.archive.damaged_indexes():
+                path.unlink(missing_ok=True)
             with suppress(LongholdError):
                 self._journal.shelve(everything=True)  # the log may be damaged too
             self._engine.reopen()

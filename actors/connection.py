@@ -25,6 +25,7 @@ _RENEW_SECONDS = 1.0
 _RETRY_SECONDS = 0.05
 _SHOW_SECONDS = 0.5
 _CLOSE_SECONDS = 15.0
+_PROMPT_SECONDS = 10.0
 # The backends' client libraries read these. The store's actors have an environment of their own.
 _PASSED_ON = ("AWS_", "PG", "SSL_CERT_")
 T = TypeVar("T")
@@ -72,6 +73,18 @@ class Connection:
     def ask(self, method: str, *arguments: Any) -> Any:
         return self.persistently(lambda _: self.ask_once(method, *arguments))
 
+    def ask_promptly(self, method: str) -> Any:
+        """For a question that must not queue behind writes, or wait long for a router that is stopped."""
+        seconds = min(self.timeout, _PROMPT_SECONDS)
+
+        def attempt(_: bool) -> Any:
+            try:
+                return self._to_router("ask", method, (), urgent=True, patience=seconds)
+            except TimeoutError:
+                raise Unavailable(f"the store in {self.folder} did not answer within {seconds:g} s") from None
+
+        return self.persistently(attempt)
+
     def ask_once(self, method: str, *arguments: Any, urgent: bool = False) -> Any:
         return self._to_router("ask", method, arguments, urgent=urgent)
 
@@ -117,8 +130,8 @@ class Connection:
         if not self._closed.is_set() and self._pid == os.getpid():
             self._closed.set()
             with self._connecting, suppress(Gone, TimeoutError, LongholdError):
-                if self._router:
-                    self._router.submit("close", self.handle).result(_CLOSE_SECONDS)
+                if router := self._router:
+                    self._watching(router, router.submit("close", self.handle), _CLOSE_SECONDS)
 
     def _check_open(self) -> None:
         if self._closed.is_set():
@@ -126,22 +139,24 @@ class Connection:
         if self._pid != os.getpid():
             raise Unavailable('a handle does not survive a fork: open the store in a process made by "spawn"')
 
-    def _to_router(self, *message: Any, urgent: bool = False, long: bool = False) -> Any:
+    def _to_router(self, *message: Any, urgent: bool = False, long: bool = False, patience: float = 0) -> Any:
         router = self._router or self._reach()
         try:
             call = router.submit(*message, urgent=urgent)
-            return self._watching(router, call) if long else call.result(self.timeout)
+            return self._watching(router, call) if long else call.result(patience or self.timeout)
         except Gone:
             if self._router is router:
                 self._router = None
             raise
 
-    def _watching(self, router: Actor, call: Call) -> Any:
+    def _watching(self, router: Actor, call: Call, patience: float = 0) -> Any:
+        """Waits for as long as the router shows that it is alive."""
         try:
             while True:
                 with suppress(TimeoutError):
                     return call.result(_SHOW_SECONDS)
-                if progress := router.submit("renew", self.handle, urgent=True).result(self.timeout):
+                renewal = router.submit("renew", self.handle, urgent=True)
+                if progress := renewal.result(patience or self.timeout):
                     self.show(progress)
         finally:
             self.show(None)

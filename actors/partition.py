@@ -1,18 +1,56 @@
 """A partition actor. It holds the active partition or a frozen one; with a single actor, one of each."""
 
-from typing import Any
+import secrets
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import wraps
+from typing import Any, NamedTuple, TypeVar, cast
 
-from longhold.actors.runtime import Runtime
+from longhold.actors.runtime import Gone, Repairing, Runtime
+from longhold.adapters.arrow_files import Unsound
+from longhold.adapters.partition.index_file import UnsoundIndex
 from longhold.adapters.partition.partition import Partition
 from longhold.adapters.partition.search import Search
+from longhold.adapters.partition.steps import Steps, take_turn
 from longhold.adapters.pieces import Changes
 from longhold.domain.events import Events
 from longhold.domain.layout import Marks
-from longhold.domain.queries import Scope
+from longhold.domain.queries import Scope, Unfinished
+from longhold.domain.reports import TaskStatus
 
 _NO_EVENTS = Events.empty()
 _DEFERRED_ROWS = 32
 _PULLS = 3  # the router may replace a file between naming it and our mapping it
+_ABANDONED_SECONDS = 30.0
+Answer = tuple[Marks, int, Any]
+Method = TypeVar("Method", bound=Callable[..., Any])
+
+
+class _Read(NamedTuple):
+    partition: Partition
+    steps: Steps[Answer]
+    paused_at: float = 0.0
+
+
+def _repairing(method: Method) -> Method:
+    """Drops all that came from a damaged file. An index is made again here, and events by the next router."""
+
+    @wraps(method)
+    def guarded(host: "PartitionHost", *arguments: Any) -> Any:
+        try:
+            try:
+                return method(host, *arguments)
+            except UnsoundIndex:
+                host._close_all()
+                return method(host, *arguments)
+        except (Unsound, UnsoundIndex) as error:
+            host._close_all()
+            with suppress(Gone):
+                host._router.submit("ask", "reopen", (), urgent=True).result(None)
+            raise Repairing(f"a partition is being repaired: {error}") from None
+
+    return cast(Method, guarded)
 
 
 class PartitionHost:
@@ -23,10 +61,13 @@ class PartitionHost:
         self._marks = Marks(0, 0)
         self._last: Changes | None = None
         self._deferred: list[Changes] = []
+        self._paused: dict[int, _Read] = {}  # by ticket
+        self._saves: dict[int, TaskStatus] = {}  # of closed partitions
 
+    @_repairing
     def search(
-        self, number: int, at: int | None, scope: Scope, method: str, arguments: tuple[Any, ...]
-    ) -> tuple[Marks, int, Any]:
+        self, number: int, at: int | None, scope: Scope, method: str, arguments: tuple[Any, ...], room: int
+    ) -> Answer | Unfinished:
         """Answers as of event `at`, or as the active partition with all that has been acknowledged."""
         self._catch_up()
         if at is None and number < self._marks.active:
@@ -36,8 +77,20 @@ class PartitionHost:
             partition = self._pull(number)
         self._users[number].update(scope.namespaces or ())
         at = partition.position if at is None else at
-        return self._marks, at, getattr(Search(partition, scope, at), method)(*arguments)
+        marks = self._marks
 
+        def steps() -> Steps[Answer]:
+            return marks, at, (yield from Search(partition, scope, at, room).answer(method, arguments))
+
+        return self._take_turn(_Read(partition, steps()))
+
+    @_repairing
+    def resume(self, ticket: int) -> Answer | Unfinished:
+        """Gives an unfinished search its next turn."""
+        read = self._paused.pop(ticket, None)
+        return self._take_turn(read) if read else Unfinished(None)
+
+    @_repairing
     def advance(self, changes: Changes) -> None:
         """Small writes are indexed together, and at the latest before the next question."""
         last, self._last = self._last, changes._replace(tail=_NO_EVENTS)
@@ -48,14 +101,16 @@ class PartitionHost:
             self._catch_up()
             self._advance(changes)
 
+    @_repairing
     def reindex(self, erased: list[int], own: list[int]) -> None:
         """Leaves no erased word in the saved index of its own partitions, and lets go of the others."""
         self._catch_up()
         for number in set(erased) & self._open.keys() - set(own):
             self._close(number)
         for number in own:
-            self._pull(number, check_index=True).finish_saving()
+            self._pull(number, check_index=True).remove_leftovers()
 
+    @_repairing
     def checkpoint(self) -> None:
         self._catch_up()
         for partition in self._open.values():
@@ -70,6 +125,29 @@ class PartitionHost:
 
     def opened(self) -> list[int]:
         return list(self._open)
+
+    @_repairing
+    def tasks(self) -> dict[str, TaskStatus]:
+        """How the background work is going. The router asks every second, so this also tidies up."""
+        oldest = time.monotonic() - _ABANDONED_SECONDS
+        self._paused = {ticket: read for ticket, read in self._paused.items() if read.paused_at > oldest}
+        tasks = {f"save index {number}": status for number, status in self._saves.items()}
+        for number, partition in self._open.items():
+            partition.check()
+            partition.retry_saving()
+            tasks[f"save index {number}"] = partition.save_health.status
+        return tasks
+
+    def _take_turn(self, read: _Read) -> Answer | Unfinished:
+        read.partition.check()
+        try:
+            answer = take_turn(read.steps)
+        finally:
+            read.partition.check()
+        if answer:
+            return answer
+        self._paused[ticket := secrets.randbits(63)] = read._replace(paused_at=time.monotonic())
+        return Unfinished(ticket)
 
     def _catch_up(self) -> None:
         if deferred := self._deferred:
@@ -95,11 +173,10 @@ class PartitionHost:
         changes = self._router.submit("ask", "changes", (number, since), urgent=True).result(None)
         try:
             return self._apply(changes, check_index)
-        except FileNotFoundError:
+        except FileNotFoundError as error:
             if attempts > 1:
                 return self._pull(number, check_index, attempts - 1)
-            self._router.submit("ask", "reopen", (), urgent=True).result(None)
-            raise
+            raise Unsound(error) from None
 
     def _apply(self, changes: Changes, check_index: bool = False) -> Partition:
         number = changes.partition
@@ -113,5 +190,11 @@ class PartitionHost:
         return self._open[number]
 
     def _close(self, number: int) -> None:
-        self._open.pop(number).close()
+        (partition := self._open.pop(number)).close()
         del self._users[number]
+        self._saves[number] = partition.save_health.status
+
+    def _close_all(self) -> None:
+        self._paused.clear()
+        for number in list(self._open):
+            self._close(number)

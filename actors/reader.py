@@ -1,6 +1,8 @@
 """The read path: a client asks the partition actors itself, in parallel, about one moment of the log."""
 
+import time
 from collections.abc import Callable, Sequence
+from itertools import chain
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,10 +12,13 @@ from longhold.actors.runtime import Actor, Gone
 from longhold.domain.events import Events
 from longhold.domain.layout import Layout, Marks, Seating, home_seat
 from longhold.domain.matching import Rows, Statistics
-from longhold.domain.queries import Scope, TextQuery
+from longhold.domain.memory import Memory, to_memories
+from longhold.domain.queries import ANSWER_BYTES, Found, Recalled, Scope, TextQuery, Unfinished, best_of
 from longhold.domain.ragged import Array
+from longhold.domain.text_recall import MAX_TERMS, recall_text
 
 T = TypeVar("T")
+_FEW_HITS = 256  # a partition ranks this many in one turn
 
 
 class _Stale(Exception):
@@ -32,13 +37,24 @@ class Reader:
         return self._connection.persistently(lambda _: self._read(scope, question))
 
     def ask(self, requests: Sequence[tuple[int, tuple[Any, ...]]]) -> list[Any]:
-        """The answers to searches at these seats. All of them, or an error."""
-        calls = []
-        for seat, request in requests:
-            address, actor = self._actors.get(seat) or self._find(seat)
-            calls.append((seat, address, self._at_seat(seat, address, actor.submit, "search", *request)))
-        timeout = self._connection.timeout
-        return [self._at_seat(seat, address, call.result, timeout) for seat, address, call in calls]
+        """The answers to searches at these seats. All of them, or an error.
+
+        A long search goes on only when it is asked to, so it ends when its caller gives up.
+        """
+        deadline = time.monotonic() + self._connection.timeout
+        answers: list[Any] = [Unfinished(None)] * len(requests)
+        while places := [at for at, answer in enumerate(answers) if isinstance(answer, Unfinished)]:
+            if time.monotonic() >= deadline:
+                raise TimeoutError
+            calls = []
+            for at in places:
+                (seat, request), ticket = requests[at], answers[at].ticket
+                address, actor = self._actors.get(seat) or self._find(seat)
+                message = ("search", *request) if ticket is None else ("resume", ticket)
+                calls.append((at, seat, address, self._at_seat(seat, address, actor.submit, *message)))
+            for at, seat, address, call in calls:
+                answers[at] = self._at_seat(seat, address, call.result, max(deadline - time.monotonic(), 0))
+        return answers
 
     def _read(self, scope: Scope, question: Callable[["Snapshot"], T]) -> T:
         if not (known := self._map):
@@ -85,11 +101,12 @@ class Snapshot:
         self.frozen = layout.frozen_for(scope)
 
     def ask(self, method: str, *arguments: Any, frozen: Sequence[int] | None = None) -> list[Any]:
-        marks, request = self._layout.marks, (self._scope, method, arguments)
+        marks, frozen = self._layout.marks, self.frozen if frozen is None else frozen
+        request = self._scope, method, arguments, ANSWER_BYTES // (len(frozen) + 1)
         requests = [
             (home_seat(marks.active, marks.active, self._layout.seats), (marks.active, self._at, *request))
         ]
-        for seat, turns in self._seating.assign(self.frozen if frozen is None else frozen).items():
+        for seat, turns in self._seating.assign(frozen).items():
             requests += [(seat, (partition, marks.frozen_as_of, *request)) for partition in turns]
         answers = self._reader.ask(requests)
         if self._at is None:
@@ -97,6 +114,17 @@ class Snapshot:
             if found != marks:
                 raise _Stale(found, self._at)
         return [answer for _, _, answer in answers]
+
+    def nearest(self, vectors: Array, k: int, min_similarity: float | None) -> Recalled:
+        return self._with_memories(best_of(self.ask("nearest", vectors, k, min_similarity), k))
+
+    def recall(self, queries: list[TextQuery], k: int, min_similarity: float | None) -> Recalled:
+        is_small = k <= _FEW_HITS and all(len(query.terms) <= MAX_TERMS for query in queries)
+        if is_small and self.is_whole_in_active():
+            return self._with_memories(self.ask("recall", queries, k, min_similarity)[0])
+        each = (self._with_memories(recall_text(self, query, k, min_similarity)) for query in queries)
+        counts, memories, names, parts = zip(*each, strict=True)
+        return Recalled([*chain(*counts)], [*chain(*memories)], names[0], np.concatenate(parts))
 
     def statistics(self, query: TextQuery) -> list[Statistics]:
         answers = self.ask("statistics", query, frozen=self._with_statistics())
@@ -113,13 +141,35 @@ class Snapshot:
         return [turns for answer in self.ask("turns_around", query, seeds) for turns in answer]
 
     def fetch(self, numbers: Array) -> Events:
-        partitions = set(((numbers - 1) // self._layout.capacity).tolist()) - {self._layout.marks.active}
-        events = Events.concat(self.ask("fetch", numbers, frozen=sorted(partitions)))
+        events = Events.concat(self.ask("fetch", numbers, frozen=self._holding(numbers)))
         order = np.argsort(events.numbers)
         return events.take(order[events.numbers.searchsorted(numbers, sorter=order)])
 
     def is_whole_in_active(self) -> bool:
         return not self._with_statistics()
+
+    def _with_memories(self, found: Found) -> Recalled:
+        """Events that did not fit in the answers come a page at a time, so few are in memory at once."""
+        counts, events, names, parts = found
+        if events.head["recorded_at"].all():
+            return Recalled(counts, to_memories(events), names, parts)
+        memories: dict[int, Memory] = {}
+        missing = np.arange(len(events))
+        while len(numbers := events.numbers[missing]):
+            pages = self.ask("page", numbers, frozen=self._holding(numbers))
+            for places, page in pages:
+                shown = ~page.head["forgotten"]  # one may have been forgotten and erased meanwhile
+                memories.update(
+                    zip(missing[places[shown]].tolist(), to_memories(page.where(shown)), strict=True)
+                )
+            missing = np.delete(missing, np.concatenate([places for places, _ in pages]))
+        kept = sorted(memories)
+        counts = np.bincount(np.arange(len(counts)).repeat(counts)[kept], minlength=len(counts)).tolist()
+        return Recalled(counts, [memories[place] for place in kept], names, parts[kept])
+
+    def _holding(self, numbers: Array) -> list[int]:
+        """The frozen partitions that these events are in."""
+        return sorted(set(((numbers - 1) // self._layout.capacity).tolist()) - {self._layout.marks.active})
 
     def _with_statistics(self) -> list[int]:
         """Keyword statistics are of the whole namespace, whatever the filter rules out."""

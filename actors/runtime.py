@@ -19,6 +19,10 @@ class Gone(Exception):
     """The actor has died or is stopping. The call may have run, so only repeat it if that is harmless."""
 
 
+class Repairing(Gone):
+    """The actor has found damage, and has told the router to start again. No other actor would do better."""
+
+
 class Plan(NamedTuple):
     """How to start an actor. The class goes by name, so that only the actor imports it."""
 

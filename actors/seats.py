@@ -5,7 +5,7 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 from longhold.actors.crew import Crew, Member
-from longhold.actors.runtime import Call, Gone
+from longhold.actors.runtime import Call, Gone, Repairing
 from longhold.adapters.journal import Journal
 from longhold.domain.errors import Unavailable
 from longhold.domain.labels import name_hash
@@ -49,6 +49,8 @@ class Seats:
         except Exception as error:
             # It must not go on answering without what it was sent.
             self._crew.dismiss(request.member.address)
+            if isinstance(error, Repairing):
+                raise
             if attempts == 1:
                 raise Unavailable(f"a partition's actor keeps failing: {error}") from error
         return self.confirm(self._send(request.seat, *request.message), attempts - 1)

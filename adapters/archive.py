@@ -10,18 +10,15 @@ from functools import lru_cache
 from operator import attrgetter
 from pathlib import Path
 
+from longhold.adapters.arrow_files import Unsound as Unsound
 from longhold.adapters.arrow_files import is_sound
-from longhold.adapters.pieces import Piece
+from longhold.adapters.pieces import Piece, map_piece
 from longhold.domain.events import Events
 from longhold.domain.ragged import Array
 
 PIECE_EVENTS = 4096
 PIECE_BYTES = 16 << 20
 _first = attrgetter("first")
-
-
-class Unsound(Exception):
-    """A file was damaged or removed while in use. Opening the store again repairs it."""
 
 
 class Archive:
@@ -37,7 +34,7 @@ class Archive:
         self._tail: list[Events] = []
         self._tail_firsts: list[int] = []
         self._lock = threading.Lock()
-        self._map = lru_cache(maxsize=64)(Piece.map)
+        self._map = lru_cache(maxsize=64)(map_piece)
 
     @property
     def shelved(self) -> int:
@@ -105,11 +102,11 @@ class Archive:
             # Many short runs of a store must not leave a file each.
             small = [p for p in self.pieces_of(partition)[-1:] if p.last - p.first < PIECE_EVENTS // 8]
             small = [piece for piece in small if self._holding(piece.first)[1].nbytes < PIECE_BYTES // 8]
-            self._replace(small, Events.concat([*map(_checked, small), events]))
+            self._replace(small, Events.concat([*map(Piece.read, small), events]))
 
     def erase(self, piece: Piece, numbers: Array) -> Events:
         """Returns the tombstones that took these events' places."""
-        self._replace([piece], events := _checked(piece).erasing(numbers))
+        self._replace([piece], events := piece.read().erasing(numbers))
         return events.take(numbers - piece.first)
 
     def folder_of(self, partition: int) -> Path:
@@ -119,6 +116,11 @@ class Archive:
         first = self.last_of(partition - 1) + 1
         start, events = self._holding(first)
         return self.folder / f"{partition:03d}_{events.head['recorded_at'][first - start] // 1_000_000}"
+
+    def damaged_indexes(self) -> list[Path]:
+        """Reads the partitions' saved indexes and graphs through. One that is missing is no fault."""
+        paths = [*self.folder.glob("*/index-*.arrow"), *self.folder.glob("*/graph-*.hnsw")]
+        return [path for path in paths if not is_sound(path) and path.exists()]
 
     def is_untouched(self) -> bool:
         return all(_stamp(piece) == self._stamps[piece] for piece in self.pieces)
@@ -144,18 +146,14 @@ class Archive:
             if number <= self.shelved:
                 piece = self._pieces[bisect_right(self._pieces, number, key=_first) - 1]
                 try:
-                    return piece.first, self._map(piece)
-                except (FileNotFoundError, ValueError):
+                    file, events = self._map(piece.path)
+                except FileNotFoundError:
                     raise Unsound(piece.path) from None
+                if not file.is_sound():
+                    raise Unsound(piece.path)
+                return piece.first, events
             at = bisect_right(self._tail_firsts, number) - 1
             return self._tail_firsts[at], self._tail[at]
-
-
-def _checked(piece: Piece) -> Events:
-    """Copying a damaged file would give it a fresh checksum."""
-    if not is_sound(Path(piece.path)):
-        raise Unsound(piece.path)
-    return piece.map()
 
 
 def _stamp(piece: Piece) -> int | None:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from longhold.adapters.arrow_files import map_batch, write_batch
+from longhold.adapters.arrow_files import MappedFile, read_batch, write_batch
 from longhold.adapters.files import make_folder
 from longhold.domain.events import HEAD, Events
 from longhold.domain.layout import Marks
@@ -49,11 +49,26 @@ class Piece(NamedTuple):
         )
 
     def map(self) -> Events:
-        return map_piece(self.path)
+        return map_piece(self.path).events
+
+    def read(self) -> Events:
+        """Into memory, for events that will be written again: a new file would vouch for any damage."""
+        return _events_in(read_batch(Path(self.path), FORMAT))
 
 
-def map_piece(path: str) -> Events:
-    head, *columns = map_batch(Path(path), FORMAT)[0].columns
+class MappedPiece(NamedTuple):
+    file: MappedFile
+    events: Events
+
+
+def map_piece(path: str) -> MappedPiece:
+    """Raises `Unsound` if the file is damaged."""
+    file = MappedFile(Path(path), FORMAT)
+    return MappedPiece(file, _events_in(file.batch))
+
+
+def _events_in(batch: pa.RecordBatch) -> Events:
+    head, *columns = batch.columns
     return Events(
         np.frombuffer(head.buffers()[1], HEAD, len(head)),
         *(

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from longhold.adapters.archive import Archive
-from longhold.adapters.arrow_files import is_sound
+from longhold.adapters.arrow_files import Unsound, is_sound
 from longhold.adapters.files import remove_unfinished
 from longhold.adapters.log import Log
 from longhold.adapters.pieces import Piece, find_pieces
@@ -21,7 +21,7 @@ _STEP = 2048
 
 class Recovery:
     def __init__(self, folder: Path, capacity: int) -> None:
-        for part in ("log", "partitions"):
+        for part in ("log", "partitions", "reembedding"):
             remove_unfinished(folder / part)
         self.log = Log(folder / "log")
         self._archive = Archive(folder / "partitions", capacity)
@@ -98,12 +98,12 @@ class Recovery:
         return named and partition == self._archive.partition_of(piece.last)
 
     def _from_pieces(self, first: int, last: int) -> Events:
-        overlapping = [
-            p for p in self._sound if p.first <= last and p.last >= first and Path(p.path).exists()
-        ]
-        slices = [
-            p.map().slice(max(first - p.first, 0), min(last, p.last) + 1 - p.first) for p in overlapping
-        ]
+        slices = []
+        for piece in self._sound:
+            if piece.first <= last and piece.last >= first:
+                with suppress(Unsound):  # as when it has been merged into another since
+                    start, stop = max(first, piece.first), min(last, piece.last) + 1
+                    slices.append(piece.read().slice(start - piece.first, stop - piece.first))
         return Events.concat(slices).in_order()
 
     def _refuse_holes(self, events: Events, first: int, last: int) -> None:

@@ -9,7 +9,10 @@ import numpy as np
 
 from longhold.domain.events import Events
 from longhold.domain.filters import Filter
+from longhold.domain.memory import Memory
 from longhold.domain.ragged import Array
+
+ANSWER_BYTES = 1 << 60  # of events, from all the partitions that are asked at once
 
 
 class Scope(NamedTuple):
@@ -46,6 +49,21 @@ class Found(NamedTuple):
         return cls(
             [n for each in counts for n in each], Events.concat(events), names[0], np.concatenate(parts)
         )
+
+
+class Recalled(NamedTuple):
+    """As `Found`, with memories in place of the events."""
+
+    counts: list[int]
+    memories: list[Memory]
+    names: tuple[str, ...]
+    parts: Array
+
+
+class Unfinished(NamedTuple):
+    """A partition's answer to a read that has had its turn. Without a ticket, the read must begin again."""
+
+    ticket: int | None
 
 
 def best_of(answers: Sequence[Found], k: int) -> Found:

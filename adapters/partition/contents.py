@@ -1,14 +1,16 @@
 """A partition's events where they lie, in mapped files or on the heap, within reach of the kernels."""
 
 from collections.abc import Iterator
+from copy import copy
 from typing import Any
 
 import numpy as np
 from numba import types
 
-from longhold.adapters.arrow_files import page_in
+from longhold.adapters.arrow_files import Unsound, page_in
+from longhold.adapters.partition.checksums import crc32
 from longhold.adapters.partition.native import address_of, helper, kernel, reads, view
-from longhold.adapters.pieces import map_piece
+from longhold.adapters.pieces import MappedPiece, map_piece
 from longhold.domain.columns import with_room
 from longhold.domain.events import HEAD, Events
 from longhold.domain.ragged import Array, Ragged
@@ -18,12 +20,14 @@ from longhold.domain.ragged import Array, Ragged
 TABLE = reads(types.int64, 2)
 _LABELS, _TEXT, _VECTORS = 2, 4, 6
 _HEAD_BYTES = HEAD.itemsize
+_BYTES = reads(types.uint8)
 
 
 class Contents:
     def __init__(self) -> None:
         self.size = 0
         self.pieces: list[str] = []
+        self._mapped: list[MappedPiece] = []
         self._batches: list[Events] = []
         self._table = np.zeros((0, 8), np.int64)
 
@@ -40,15 +44,29 @@ class Contents:
 
     def adopt(self, pieces: list[str], is_active: bool) -> None:
         """Maps these files in place of the batches that they cover."""
-        mapped = dict(zip(self.pieces, self._batches, strict=False))
-        batches = [mapped.get(piece) or map_piece(piece) for piece in pieces]
+        known = dict(zip(self.pieces, self._mapped, strict=True))
+        mapped = [known.get(piece) or map_piece(piece) for piece in pieces]
+        batches = [each.events for each in mapped]
         for piece, batch in zip(pieces, batches, strict=True):
-            if is_active and piece not in mapped:
+            if is_active and piece not in known:
                 page_in(column.data for column in batch.columns)
         batches += self.batches_from(sum(map(len, batches)))
-        self.size, self.pieces, self._batches = 0, pieces, []
+        self.size, self.pieces, self._mapped = 0, pieces, mapped
+        self._batches, self._table = [], np.zeros((0, 8), np.int64)
         for batch in batches:
             self.append(batch)
+
+    def snapshot(self) -> "Contents":
+        """The same rows, which later changes leave alone."""
+        snapshot = copy(self)
+        snapshot._batches = self._batches.copy()
+        return snapshot
+
+    def check(self, reread: bool = False) -> None:
+        """Raises `Unsound` if a file has been damaged since it was mapped."""
+        for file, _ in self._mapped:
+            if not file.is_sound(reread):
+                raise Unsound(file.path)
 
     def batches_from(self, row: int) -> Iterator[Events]:
         at = max(int(self.table[:, 0].searchsorted(row, "right")) - 1, 0)
@@ -57,8 +75,16 @@ class Contents:
                 yield batch if row <= first else batch.slice(row - first, len(batch))
 
     def take(self, rows: Array) -> Events:
-        head, offsets, labels, text, vectors = _gather(self.table, rows)
+        """Copies of these rows' events. Raises `Unsound` unless each has its checksum."""
+        head, offsets, labels, text, vectors = gathered = _gather(self.table, rows)
+        if not _are_intact(*gathered):
+            raise Unsound("an event of a partition fails its checksum")
         return Events(head.view(HEAD), *map(Ragged, offsets, (labels.data, text.data, vectors.data)))
+
+    def sizes(self, rows: Array) -> Array:
+        """The bytes that each row's event takes."""
+        sizes: Array = _sizes(self.table, rows)
+        return sizes
 
     def texts(self, rows: Array) -> Ragged:
         offsets = np.zeros(len(rows) + 1, np.int64)
@@ -103,6 +129,28 @@ def _gather_column(table: Array, rows: Array, column: int, offsets: Array) -> Ar
         address, length = _value_at(table, row, column)
         _copy(address, length, data[offsets[at] :])
     return data
+
+
+@kernel(TABLE, reads(types.int64))
+def _sizes(table: Array, rows: Array) -> Array:
+    sizes = np.full(len(rows), _HEAD_BYTES)
+    for at, row in enumerate(rows):
+        for column in (_LABELS, _TEXT, _VECTORS):
+            sizes[at] += _value_at(table, row, column)[1]
+    return sizes
+
+
+@kernel(_BYTES, reads(types.int64, 2), _BYTES, _BYTES, _BYTES)
+def _are_intact(heads: Array, offsets: Array, labels: Array, text: Array, vectors: Array) -> bool:
+    """As `Events.intact`, without a call to Python for each event."""
+    for at in range(offsets.shape[1] - 1):
+        head = heads[at * _HEAD_BYTES : (at + 1) * _HEAD_BYTES]
+        checksum = crc32(head[4:], 0)
+        for column, data in enumerate((labels, text, vectors)):
+            checksum = crc32(data[offsets[column, at] : offsets[column, at + 1]], checksum)
+        if checksum != view(head.ctypes.data, 1, np.uint32)[0]:
+            return False
+    return True
 
 
 @kernel(TABLE, reads(types.int64))

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from copy import copy
 from functools import lru_cache
 
 import numpy as np
 
 from longhold.adapters.analysis import analyse_memory
+from longhold.adapters.arrow_files import MappedFile
 from longhold.adapters.partition.codes import Codes, vectors_of
 from longhold.adapters.partition.contents import Contents
+from longhold.adapters.partition.index_file import UnsoundIndex, arrays_in
 from longhold.adapters.partition.postings import Postings, Run
 from longhold.domain import filters
 from longhold.domain.columns import Columns
@@ -53,7 +56,10 @@ def session_term(session_hash: int) -> bytes:
 
 
 class Index:
-    def __init__(self, arrays: Mapping[str, Array] | None = None) -> None:
+    """It is either mapped from a file and only read, or wholly in memory, where damage cannot reach it."""
+
+    def __init__(self, arrays: Mapping[str, Array] | None = None, file: MappedFile | None = None) -> None:
+        self.file = file
         self.columns = (
             Columns({name: arrays[name].view(type) for name, type in _TYPES.items()})
             if arrays
@@ -65,6 +71,31 @@ class Index:
 
     def __len__(self) -> int:
         return len(self.columns)
+
+    def check(self, reread: bool = False) -> None:
+        if self.file and not self.file.is_sound(reread):
+            raise UnsoundIndex(self.file.path)
+
+    def in_memory(self) -> Index:
+        """One that may be changed and saved. A copy is checked once it is made, so it takes in no damage."""
+        if not self.file:
+            return self
+        self.check()
+        arrays = {name: array.copy() for name, array in arrays_in(self.file).items()}
+        self.check(reread=True)
+        return self._with_same_planes(Index(arrays))
+
+    def mapped_from(self, file: MappedFile) -> Index:
+        """The same index, from the file that it was saved in."""
+        return self._with_same_planes(Index(arrays_in(file), file))
+
+    def snapshot(self) -> Index:
+        """For reading: later changes leave it alone."""
+        snapshot = copy(self)
+        snapshot.columns, snapshot.postings = copy(self.columns), self.postings.snapshot()
+        if codes := self.codes:
+            snapshot.codes = Codes(codes.centre, codes.signs, copy(codes.first), copy(codes.further))
+        return snapshot
 
     def to_arrays(self) -> dict[str, Array]:
         return {
@@ -101,6 +132,11 @@ class Index:
         self.postings = self.postings.without(rows)
         if self.codes:
             self.codes.erase(rows)
+
+    def _with_same_planes(self, index: Index) -> Index:
+        if index.codes and self.codes:
+            index.codes.first.planes = self.codes.first.planes  # or the next query lays them out
+        return index
 
     def _add_terms_and_columns(self, events: Events) -> None:
         head = events.head

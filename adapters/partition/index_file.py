@@ -1,52 +1,59 @@
-"""A partition's index on disk: named arrays in one mapped Arrow file. A bad or outdated one is ignored."""
+"""A partition's index on disk: named arrays in one mapped Arrow file. A bad or outdated one is removed."""
 
 from collections.abc import Mapping
 from contextlib import suppress
-from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
 from longhold.adapters import analysis, keywords
-from longhold.adapters.arrow_files import is_sound, map_batch, write_batch
+from longhold.adapters.arrow_files import MappedFile, Unsound, write_batch
 from longhold.domain.ragged import Array
 
 FORMAT = 3
 _STEM = f"index-{FORMAT}.{keywords.VERSION}.{analysis.VERSION}"
 
 
-def load_index(folder: Path) -> dict[str, Array] | None:
-    for path in folder.glob(f"{_STEM}-*.arrow"):
-        with suppress(FileNotFoundError):  # another actor has just replaced it
-            if _was_sound(path, path.stat().st_ctime_ns):
-                batch, _ = map_batch(path, FORMAT)
-                return {
-                    field.name: np.frombuffer(column.buffers()[2], field.metadata[b"dtype"].decode(), -1)
-                    for field, column in zip(batch.schema, batch.columns, strict=True)
-                }
+class UnsoundIndex(Exception):
+    """An index's file was damaged while in use. Opening the partition again makes a new index."""
+
+
+def map_index(folder: Path) -> MappedFile | None:
+    for path in folder.glob("index-*.arrow"):
+        with suppress(OSError):  # as when another actor has just replaced it
+            if path.name.startswith(f"{_STEM}-"):
+                with suppress(Unsound):
+                    return MappedFile(path, FORMAT)
+            path.unlink()
     return None
 
 
-@lru_cache(maxsize=1 << 12)
-def _was_sound(path: Path, changed_at: int) -> bool:
-    """Actors that take turns at partitions open the same file again and again."""
-    return is_sound(path)
+def arrays_in(file: MappedFile) -> dict[str, Array]:
+    return {
+        field.name: np.frombuffer(column.buffers()[2], field.metadata[b"dtype"].decode(), -1)
+        for field, column in zip(file.batch.schema, file.batch.columns, strict=True)
+    }
 
 
-def save_index(folder: Path, arrays: Mapping[str, Array]) -> None:
+def save_index(folder: Path, arrays: Mapping[str, Array]) -> Path:
     """If the disk refuses, no index is left: the old one may hold words that are now erased."""
     saved = None
-    with suppress(OSError):
+    try:
         folder.mkdir(mode=0o700, exist_ok=True)
         fields = [
             pa.field(name, pa.large_binary(), metadata={"dtype": a.dtype.str}) for name, a in arrays.items()
         ]
         batch = pa.record_batch(list(map(_as_one_value, arrays.values())), schema=pa.schema(fields))
         saved = write_batch(folder, _STEM, batch, FORMAT)
-    for path in folder.glob("index-*.arrow"):
-        if path != saved:
-            path.unlink(missing_ok=True)
+        return saved
+    finally:
+        remove_indexes(folder, but=saved)
+
+
+def remove_indexes(folder: Path, but: Path | None) -> None:
+    for path in set(folder.glob("index-*.arrow")) - {but}:
+        path.unlink(missing_ok=True)
 
 
 def _as_one_value(array: Array) -> pa.Array:

@@ -16,7 +16,7 @@ from longhold.domain.ragged import Array
 
 _FEW = 2048  # codes, which are judged sooner than planes are chosen
 _NARROW = 32  # a selection of fewer than one code in this many is read code by code
-_QUERIES_A_THREAD = 8
+_QUERIES_A_THREAD = 4
 _THREADS = min(os.cpu_count() or 1, 4)
 _pool = ThreadPoolExecutor(_THREADS)  # the scan runs without the GIL
 

@@ -7,15 +7,18 @@ import numpy as np
 from xxhash import xxh3_64_hexdigest
 
 from longhold.adapters.arrow_files import page_in
+from longhold.adapters.files import remove_unfinished
+from longhold.adapters.folder_watch import FolderWatch
 from longhold.adapters.partition import graph
 from longhold.adapters.partition.bitmaps import add_rows, remove_rows, to_bitmap, words_for
 from longhold.adapters.partition.contents import Contents
 from longhold.adapters.partition.graph_file import GraphFile
 from longhold.adapters.partition.index import Index
-from longhold.adapters.partition.index_file import load_index, save_index
+from longhold.adapters.partition.index_file import arrays_in, map_index, remove_indexes, save_index
 from longhold.adapters.pieces import Changes
 from longhold.domain.columns import Columns, with_room
 from longhold.domain.events import NEVER
+from longhold.domain.health import TaskHealth
 from longhold.domain.queries import Scope
 from longhold.domain.ragged import Array
 
@@ -38,14 +41,19 @@ class Partition:
         self._expiring = Columns.zeros({"row": np.int64, "at": np.int64})
         self._first_expiry = NEVER
         self._folder, self._capacity = changes.folder, changes.capacity
+        self._watch = FolderWatch(changes.folder)
+        self._snapshot: tuple[Index, Contents] | None = None
         self._saving = threading.Thread()
+        self.save_health = TaskHealth()
         self.graph: graph.Graph | None = None
         self._graph_file: GraphFile | None = None
 
-        arrays = load_index(Path(changes.folder)) if changes.folder else None
+        file = map_index(Path(changes.folder)) if changes.folder else None
+        arrays = arrays_in(file) if file else None
         if arrays and changes.is_active:
             page_in(array.data for array in arrays.values())
-        self.index = Index(arrays)
+        self.index = Index(arrays, file)
+        self._saved_in = file.path if file else None
         self._saved_rows = len(self.index)
         self.advance(changes, check_index=True)
 
@@ -56,15 +64,14 @@ class Partition:
         """Drops what it has seen. The changes must not start after its position."""
         if changes.since > self.position:
             raise ValueError(f"changes since {changes.since} leave a gap after {self.position}")
-        start, self._folder = len(self), changes.folder
-        if changes.through >= self.position and changes.pieces != self.contents.pieces:
-            self.contents.adopt(changes.pieces, changes.is_active)
-        if len(tail := changes.tail) and (seen := self.first + len(self) - int(tail.numbers[0])) < len(tail):
-            self.contents.append(tail.slice(seen, len(tail)) if seen else tail)
-        outdated = check_index and self._match_index()
-        self.index.catch_up(self.contents)
-        if start < len(self):
-            self._add_rows(start)
+        start, self._folder, self._snapshot = len(self), changes.folder, None
+        self.check()
+        try:
+            outdated = self._take_in(changes, check_index)
+            if start < len(self):
+                self._add_rows(start)
+        finally:
+            self.check()
         if (
             changes.overlay
             and len(rows := changes.overlay.numbers - self.first)
@@ -84,6 +91,28 @@ class Partition:
         if self._folder and (check_index or start < len(self) == changes.capacity):
             self._renew_graph(is_full=len(self) == changes.capacity)
 
+    def check(self) -> None:
+        """Raises if a mapped file has been damaged. Whatever reads them calls this before and after."""
+        if self._watch.may_have_changed():
+            self.contents.check()
+            self.index.check()
+
+    def snapshot(self) -> tuple[Index, Contents]:
+        """Its index and events as they are now, for a read that writes may overtake."""
+        self._snapshot = snapshot = self._snapshot or (self.index.snapshot(), self.contents.snapshot())
+        return snapshot
+
+    def retry_saving(self) -> None:
+        if self.save_health.should_retry and not self._saving.is_alive():
+            self._save_in_background()
+
+    def remove_leftovers(self) -> None:
+        """After an erasure: any other index may hold the words, as may one whose writer was killed."""
+        self.finish_saving()
+        if self._folder:
+            remove_indexes(Path(self._folder), but=self._saved_in)
+            remove_unfinished(Path(self._folder))
+
     def checkpoint(self) -> None:
         if self._saved_rows < len(self):
             self._save_in_background()
@@ -100,14 +129,27 @@ class Partition:
             self._graph_file.abandon()
 
     def visible(self, scope: Scope, at: int) -> Array:
-        """The rows that count when the log had reached event `at`, in any namespace. Only for reading."""
+        """The rows that count when the log had reached event `at`, in any namespace."""
         if scope.as_of or scope.hidden_too or at < max(self._last_retirement, self.first + len(self) - 1):
             visible = to_bitmap(self._current_at(scope, at))
         else:
-            visible = self._current[: words_for(len(self))]
+            visible = self._current[: words_for(len(self))].copy()
         if scope.now >= self._first_expiry and not scope.hidden_too:
-            remove_rows(visible := visible.copy(), self._expiring["row"][self._expiring["at"] <= scope.now])
+            remove_rows(visible, self._expiring["row"][self._expiring["at"] <= scope.now])
         return visible
+
+    def _take_in(self, changes: Changes, check_index: bool) -> bool:
+        """Maps and indexes the new events. Whether the saved index is outdated."""
+        if changes.through >= self.position and changes.pieces != self.contents.pieces:
+            self._watch = FolderWatch(changes.folder)  # the folder may be new
+            self.contents.adopt(changes.pieces, changes.is_active)
+        if len(tail := changes.tail) and (seen := self.first + len(self) - int(tail.numbers[0])) < len(tail):
+            self.contents.append(tail.slice(seen, len(tail)) if seen else tail)
+        outdated = check_index and self._match_index()
+        if len(self.index) < len(self):
+            self.index = self.index.in_memory()
+            self.index.catch_up(self.contents)
+        return outdated
 
     def _current_at(self, scope: Scope, at: int) -> Array:
         columns, retired_by = self.index.columns, self._overlay["retired_by"]
@@ -146,6 +188,7 @@ class Partition:
             if not len(changed):
                 return False
             if self.contents.take(changed).head["forgotten"].all():
+                self.index = self.index.in_memory()
                 self.index.erase(changed, checksums[changed])
                 return True
         self.index, self._saved_rows = Index(), 0
@@ -161,16 +204,16 @@ class Partition:
 
     def _save_in_background(self) -> None:
         self.finish_saving()
-        self._saved_rows = len(self)
+        self.contents.check()  # an index made from damaged events would outlive their repair
+        self.index = self.index.in_memory()
+        self._saved_rows, self._saved_in = len(self), None
         self._saving = threading.Thread(target=self._save, args=(Path(self._folder), self.index.to_arrays()))
         self._saving.start()
 
     def _save(self, folder: Path, arrays: dict[str, Array]) -> None:
-        save_index(folder, arrays)
-        # A full index can leave the heap. Only an erasure changes it, and that waits for this thread.
-        mapped = load_index(folder) if len(arrays["checksum"]) == self._capacity else None
-        if mapped and np.array_equal(mapped["checksum"], arrays["checksum"]):
-            index = Index(mapped)
-            if index.codes and self.index.codes:
-                index.codes.first.planes = self.index.codes.first.planes  # or the next query lays them out
-            self.index = index
+        with self.save_health.attempt():
+            self._saved_in = save_index(folder, arrays)
+            # A full index can leave the heap. Only an erasure changes it, and that waits for this thread.
+            file = map_index(folder) if len(arrays["checksum"]) == self._capacity else None
+            if file and file.path == self._saved_in:
+                self.index, self._snapshot = self.index.mapped_from(file), None

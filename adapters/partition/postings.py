@@ -6,6 +6,7 @@ It is a few immutable runs, each with its terms sorted, so that a range of terms
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping, Sequence
+from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -74,6 +75,12 @@ class Postings:
         runs.append(run)
         self._table = np.array(self._lines, np.int64)
 
+    def snapshot(self) -> Postings:
+        """For reading: it keeps the runs that a later `add` merges away."""
+        snapshot = copy(self)
+        snapshot._runs = self._runs.copy()
+        return snapshot
+
     def without(self, rows: Array) -> Postings:
         return Postings([run.without(rows) for run in self._runs])
 
@@ -133,15 +140,27 @@ def _compare(left: Array, left_at: int, left_end: int, right: Array, right_at: i
     )
 
 
+@helper
+def _matched_after(byte: int, matched: int, needle: Array, borders: Array) -> Any:
+    while matched and byte != needle[matched]:
+        matched = borders[matched]
+    return matched + (byte == needle[matched])
+
+
 @kernel(reads(types.int64), reads(types.uint8), types.int64, reads(types.uint8))
 def contains(offsets: Array, data: Array, skipped: int, needle: Array) -> Array:
-    """Which values have the needle, after their first `skipped` bytes."""
-    found = np.zeros(len(offsets) - 1, np.bool_)
+    """Which values have the needle after their first `skipped` bytes, by Knuth, Morris and Pratt."""
+    found, borders = np.zeros(len(offsets) - 1, np.bool_), np.zeros(len(needle) + 1, np.int64)
+    for at in range(1, len(needle)):
+        borders[at + 1] = _matched_after(needle[at], borders[at], needle, borders)
     for value in range(len(found)):
-        for at in range(offsets[value] + skipped, offsets[value + 1] - len(needle) + 1):
-            if _compare(data, at, at + len(needle), needle, 0, len(needle)) == 0:
-                found[value] = True
-                break
+        matched = 0
+        for byte in data[offsets[value] + skipped : offsets[value + 1]]:
+            if matched or byte == needle[0]:
+                matched = _matched_after(byte, matched, needle, borders)
+                if matched == len(needle):
+                    found[value] = True
+                    break
     return found
 
 

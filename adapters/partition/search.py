@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import cached_property, partial
+from types import GeneratorType
 from typing import Any
 
 import numpy as np
@@ -13,24 +14,37 @@ from longhold.adapters.partition.nearest import EXACT, POOL, TOP, Margins, Wante
 from longhold.adapters.partition.partition import Partition
 from longhold.adapters.partition.scores import Top, best_first, cosines, empty_top, strength_parts
 from longhold.adapters.partition.selection import Selection
+from longhold.adapters.partition.steps import Steps, finish, in_batches, parts_of
 from longhold.domain.checks import check_dimensions
-from longhold.domain.events import Events
+from longhold.domain.events import HEAD, Events
 from longhold.domain.labels import decode_labels
 from longhold.domain.matching import NO_COSINE, Rows, Statistics
-from longhold.domain.queries import Found, Scope, TextQuery
-from longhold.domain.ragged import Array
+from longhold.domain.queries import ANSWER_BYTES, Found, Scope, TextQuery
+from longhold.domain.ragged import Array, Ragged
 from longhold.domain.terms import exactly
 from longhold.domain.text_recall import named_periods, recall_text
 from longhold.domain.turns import REACH
 
 _EXACT_ROWS = 2048  # a namespace this small is searched exactly, since that costs little
+_ROWS_A_STEP = 2048
+_TERMS_A_STEP = 256
 _DESCRIBING = ("session_hash", "created_at", "length", "passages", "traits", "subject", "fingerprint")
 
 
 class Search:
-    def __init__(self, partition: Partition, scope: Scope, at: int) -> None:
-        self._partition, self._scope, self._at = partition, scope, at
-        self._index, self._contents = partition.index, partition.contents
+    """One question. A method that can take long returns `Steps`, so that other calls get a turn."""
+
+    def __init__(self, partition: Partition, scope: Scope, at: int, room: int = ANSWER_BYTES) -> None:
+        """`room` is how many bytes of events the answer may hold."""
+        self._partition, self._scope, self._room = partition, scope, room
+        self._index, self._contents = partition.snapshot()
+        self._selection = Selection(partition, scope, at)
+
+    def answer(self, method: str, arguments: tuple[Any, ...]) -> Steps[Any]:
+        if method not in ("fetch", "page"):
+            yield from self._selection.narrow()
+        answer = getattr(self, method)(*arguments)
+        return (yield from answer) if isinstance(answer, GeneratorType) else answer
 
     def count(self) -> int:
         return int(count_rows(self._selection.rows))
@@ -45,32 +59,49 @@ class Search:
             rows, times = rows[kept], times[kept]
         return np.array([times, rows + self._partition.first])
 
-    def keys(self) -> tuple[Array, Array]:
-        """Each row's key, and its event's number."""
-        keys = [batch.head["key"] for batch in self._contents.batches_from(0)]
-        rows = to_rows(self._selection.rows)
-        return np.concatenate([np.zeros(0, "V16"), *keys]).take(rows), rows + self._partition.first
+    def keys(self) -> Steps[tuple[Array, Array]]:
+        """Each row's key, and its event's number. They will be forgotten, so all that chose them is checked."""
+        rows, keys = to_rows(self._selection.rows), [np.zeros(0, "V16")]
+        self._index.check(reread=len(rows) > 0)
+        for some in parts_of(self._contents, rows):
+            keys.append(self._contents.take(some).head["key"].copy())
+            yield
+        return np.concatenate(keys), rows + self._partition.first
 
-    def namespaces(self) -> list[str]:
-        rows = to_rows(self._selection.rows)
+    def namespaces(self) -> Steps[list[str]]:
+        rows, names = to_rows(self._selection.rows), []
         one_each = rows[np.unique(self._index.columns["namespace_hash"][rows], return_index=True)[1]]
-        batches = (self._contents.take(one_each[at : at + 256]) for at in range(0, len(one_each), 256))
-        return [labels.namespace for batch in batches for labels in decode_labels(batch.labels.values())]
+        for some in parts_of(self._contents, one_each):
+            yield
+            names += [labels.namespace for labels in decode_labels(self._contents.take(some).labels.values())]
+        return names
 
-    def nearest(self, vectors: Array, k: int, min_similarity: float | None) -> Found:
-        scores, rows = self._nearest(self._selection.rows, vectors, k, TOP, min_similarity)
-        counts, rows, parts = best_first(scores, rows, self._strength)
-        return Found(counts.tolist(), self._contents.take(rows), ("meaning", "strength"), parts)
+    def nearest(self, vectors: Array, k: int, min_similarity: float | None) -> Steps[Found]:
+        def found(some: slice) -> Found:
+            scores, rows = self._nearest(self._selection.rows, vectors[some], k, TOP, min_similarity)
+            counts, rows, parts = best_first(scores, rows, self._strength)
+            return Found(counts.tolist(), self._events(rows), ("meaning", "strength"), parts)
 
-    def recall(self, queries: list[TextQuery], k: int, min_similarity: float | None) -> Found:
+        return Found.concat((yield from in_batches(found, len(vectors))))
+
+    def recall(self, queries: list[TextQuery], k: int, min_similarity: float | None) -> Steps[Found]:
         """All the rounds at once, when no other partition has a say."""
-        return Found.concat([recall_text(self, query, k, min_similarity) for query in queries])
+        found = []
+        for query in queries:
+            if found:
+                yield
+            found.append(recall_text(_AtOnce(self), query, k, min_similarity))
+        return Found.concat(found)
 
-    def statistics(self, query: TextQuery) -> list[Statistics]:
-        return [self._statistics(self._keyword_slices(query))]
+    def statistics(self, query: TextQuery) -> Steps[list[Statistics]]:
+        step, counts = max(_TERMS_A_STEP // max(len(self._selection.namespaces), 1), 1), []
+        for at in range(0, max(len(query.terms), 1), step):
+            counts.append(self._statistics(self._keyword_slices(query.terms[at : at + step])))
+            yield
+        return [counts[0]._replace(rows_with_term=np.concatenate([each.rows_with_term for each in counts]))]
 
-    def pools(self, query: TextQuery, size: int) -> list[tuple[Statistics, Rows]]:
-        slices, selected = self._keyword_slices(query), self._selection.rows
+    def pools(self, query: TextQuery, size: int) -> Steps[list[tuple[Statistics, Rows]]]:
+        slices, selected = self._keyword_slices(query.terms), self._selection.rows
         statistics, columns = self._statistics(slices), self._index.columns
         weighing = columns["length"], statistics.rarity, statistics.mean_length, self._strength
 
@@ -83,17 +114,23 @@ class Search:
             found = self._nearest(rows, query.vector[None], size, POOL)[1][0]
             return found[found >= 0]
 
-        found = self._distinct(by_keywords, selected, 2 * size)
+        found = yield from self._distinct(by_keywords, selected, 2 * size)
         if query.vector is not None:
             short = selected
             if self._index.codes and len(self._index.codes.further):  # or long texts would fill the pool
                 short = selected & to_bitmap(columns["passages"] <= 1)
-                found |= self._distinct(by_meaning, selected ^ short, size)
-            found |= self._distinct(by_meaning, short, size)
+                found |= yield from self._distinct(by_meaning, selected ^ short, size)
+            found |= yield from self._distinct(by_meaning, short, size)
         if query.periods:
             timely = selected & self._selection.between(named_periods(query))
-            found |= self._distinct(by_keywords if query.vector is None else by_meaning, timely, size)
-        return [(statistics, self._candidates(query, slices, np.fromiter(found, np.int64, len(found))))]
+            search = by_keywords if query.vector is None else by_meaning
+            found |= yield from self._distinct(search, timely, size)
+        rows = np.fromiter(found, np.int64, len(found))
+        pool = self._candidates(query, slices, rows[:_ROWS_A_STEP])
+        for at in range(_ROWS_A_STEP, len(rows), _ROWS_A_STEP):
+            yield
+            pool = pool.joined(self._candidates(query, slices, rows[at : at + _ROWS_A_STEP]))
+        return [(statistics, pool)]
 
     def turns_around(self, query: TextQuery, seeds: Rows) -> list[Rows]:
         sessions = self._index.postings.slices(
@@ -103,16 +140,31 @@ class Search:
         rows = words.turns_around(
             sessions, self._selection.rows, self._index.columns["created_at"], *places, REACH
         )
-        return [self._candidates(query, self._keyword_slices(query), rows)]
+        return [self._candidates(query, self._keyword_slices(query.terms), rows)]
 
     def fetch(self, numbers: Array) -> Events:
         """Those of these events that are in this partition."""
-        rows = numbers - self._partition.first
-        return self._contents.take(rows[(rows >= 0) & (rows < len(self._partition))])
+        return self._events(numbers[self._places_of(numbers)] - self._partition.first)
 
-    @cached_property
-    def _selection(self) -> Selection:
-        return Selection(self._partition, self._scope, self._at)
+    def page(self, numbers: Array) -> tuple[Array, Events]:
+        """Of these events, the first in this partition that there is room for, and their places."""
+        places = self._places_of(numbers)
+        rows = numbers[places] - self._partition.first
+        count = max(int(self._contents.sizes(rows).cumsum().searchsorted(self._room)), 1)
+        return places[:count], self._contents.take(rows[:count])
+
+    def _places_of(self, numbers: Array) -> Array:
+        first = self._partition.first
+        return np.flatnonzero((numbers >= first) & (numbers < first + self._contents.size))
+
+    def _events(self, rows: Array) -> Events:
+        """Once the answer has no room left, they have only their numbers, and the caller asks for pages."""
+        self._room -= int(self._contents.sizes(rows).sum())
+        if self._room >= 0:
+            return self._contents.take(rows)
+        head, nothing = np.zeros(len(rows), HEAD), Ragged(np.zeros(len(rows) + 1, np.int64), b"")
+        head["number"] = rows + self._partition.first
+        return Events(head, nothing, nothing, nothing)
 
     @cached_property
     def _strength(self) -> tuple[Any, ...]:
@@ -123,7 +175,7 @@ class Search:
     def _nearest(
         self, selected: Array, vectors: Array, k: int, margins: Margins, min_similarity: float | None = None
     ) -> Top:
-        partition, codes, k = self._partition, self._index.codes, max(min(k, len(self._partition)), 1)
+        partition, codes, k = self._partition, self._index.codes, max(min(k, self._contents.size), 1)
         floor = -1.5 if min_similarity is None else min_similarity
         if not codes:
             return empty_top(len(vectors), k, floor)
@@ -135,12 +187,10 @@ class Search:
             return partition.graph.nearest(vectors, wanted, by_scan)
         return by_scan(vectors)
 
-    def _keyword_slices(self, query: TextQuery) -> Array:
-        prefixes = [prefix(namespace, "text") for namespace in self._scope.namespaces or ()]
-        slices = self._index.postings.slices(
-            [exactly(start + term) for term in query.terms for start in prefixes]
-        )
-        return slices.reshape(len(query.terms), len(prefixes) * slices.shape[1], 3)
+    def _keyword_slices(self, terms: list[bytes]) -> Array:
+        prefixes = [prefix(namespace, "text") for namespace in self._selection.namespaces]
+        slices = self._index.postings.slices([exactly(start + term) for term in terms for start in prefixes])
+        return slices.reshape(len(terms), len(prefixes) * slices.shape[1], 3)
 
     def _statistics(self, slices: Array) -> Statistics:
         visible, lengths = self._selection.visible, self._index.columns["length"]
@@ -148,13 +198,14 @@ class Search:
             count_rows(visible), *words.statistics(slices, visible, lengths, self._index.total_length)
         )
 
-    def _distinct(self, search: Callable[[Array], Array], selected: Array, size: int) -> set[int]:
+    def _distinct(self, search: Callable[[Array], Array], selected: Array, size: int) -> Steps[set[int]]:
         """What a search for `size` rows finds. It goes on without copies, until it has as many texts."""
         fingerprints, found, texts = self._index.columns["fingerprint"], set(), set()
         while True:
             rows = search(selected)
             found.update(rows.tolist())
             texts.update(fingerprints[rows].tolist())
+            yield
             if len(rows) < size or len(texts) >= size:
                 return found
             selected = words.without_copies(selected, fingerprints, np.unique(fingerprints[rows]))
@@ -166,6 +217,19 @@ class Search:
         described = [self._index.columns[name][rows] for name in _DESCRIBING]
         matched = strength_parts(self._strength, rows), words.frequencies_of(slices, rows), similarities
         return Rows._make((rows + self._partition.first, *described, *matched))
+
+
+class _AtOnce:
+    """A search whose rounds do not pause."""
+
+    def __init__(self, search: Search) -> None:
+        self._search, self.turns_around, self.fetch = search, search.turns_around, search.fetch
+
+    def statistics(self, query: TextQuery) -> list[Statistics]:
+        return finish(self._search.statistics(query))
+
+    def pools(self, query: TextQuery, size: int) -> list[tuple[Statistics, Rows]]:
+        return finish(self._search.pools(query, size))
 
 
 def _least(values: Array, count: int) -> Array:

@@ -1,6 +1,8 @@
 """The rows of a partition that a scope selects, as bitmaps."""
 
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections.abc import Iterator
+from itertools import accumulate, islice
 
 import numpy as np
 
@@ -8,60 +10,96 @@ from longhold.adapters.partition.bitmaps import add_rows, to_bitmap, to_rows
 from longhold.adapters.partition.index import prefix
 from longhold.adapters.partition.partition import Partition
 from longhold.adapters.partition.postings import contains, marked
-from longhold.domain.filters import Between, Terms, matching
+from longhold.adapters.partition.steps import Steps, parts_of
+from longhold.domain.filters import Between, Filter, Terms
 from longhold.domain.labels import name_hash
 from longhold.domain.queries import Scope
-from longhold.domain.ragged import Array
+from longhold.domain.ragged import Array, Ragged
 from longhold.domain.terms import STRING, Span, exactly, term_of
 
-_TEXTS_AT_ONCE = 4096
+_SPANS_A_STEP = 1024
+_BOUNDS_A_STEP = 8
 
 
 class Selection:
-    def __init__(self, partition: Partition, scope: Scope, at: int) -> None:
-        self._partition = partition
-        self._namespaces = namespaces = scope.namespaces or ()
-        self.visible = partition.visible(scope, at)  # in the namespaces, whatever the filter says
-        lone = partition.lone_namespace
-        if scope.namespaces is not None and (lone is None or lone not in map(name_hash, namespaces)):
-            self.visible = self._marked(
-                [exactly(prefix(name, "namespace") + term_of(name)) for name in namespaces]
-            )
-        self.rows = self.visible if scope.where is None else self.visible & matching(scope.where, self)
+    """At first, the rows of every namespace that counted at event `at`. `narrow` applies the scope."""
 
-    def none(self) -> Array:
-        return np.zeros(len(self.visible), np.uint64)
+    def __init__(self, partition: Partition, scope: Scope, at: int) -> None:
+        self._index, self._contents = partition.snapshot()
+        self._scope, self._lone = scope, partition.lone_namespace
+        self.namespaces = scope.namespaces or ()
+        self.visible = partition.visible(scope, at)  # in the namespaces, whatever the filter says
+        self.rows = self.visible
+
+    def narrow(self) -> Steps[None]:
+        scope, lone = self._scope, self._lone
+        if scope.namespaces is not None and (lone is None or lone not in map(name_hash, self.namespaces)):
+            spans = (exactly(prefix(name, "namespace") + term_of(name)) for name in self.namespaces)
+            self.rows = self.visible = yield from self._marked(spans, self.visible)
+        if scope.where is not None:
+            self.rows = yield from self._matching(scope.where, self.visible)
 
     def between(self, condition: Between) -> Array:
-        return to_bitmap(condition.test(self._partition.index.columns[condition.column]))
+        return to_bitmap(condition.test(self._index.columns[condition.column]))
 
-    def terms(self, condition: Terms) -> Array:
-        if condition.field == "text":
-            return self._by_text(condition)
-        prefixes = [prefix(namespace, condition.field) for namespace in self._namespaces]
-        spans = [(start + low, start + high) for start in prefixes for low, high in condition.spans]
+    def _matching(self, filter: Filter, among: Array) -> Steps[Array]:
+        """Those of these rows that match."""
+        if isinstance(filter, Terms):
+            by_terms = self._by_text if filter.field == "text" else self._by_postings
+            return (yield from by_terms(filter, among))
+        if isinstance(filter, Between):
+            found = np.zeros_like(among)
+            for at in range(0, len(filter.bounds), _BOUNDS_A_STEP):
+                found |= self.between(filter._replace(bounds=filter.bounds[at : at + _BOUNDS_A_STEP]))
+                yield
+            return found & among
+        left = among  # for $and, the rows that have matched every part; else those that have matched none
+        for part in filter.parts:
+            found = yield from self._matching(part, left)
+            left = found if filter.operator == "$and" else left ^ found
+            yield
+        return among ^ left if filter.operator == "$or" else left
+
+    def _by_postings(self, condition: Terms, among: Array) -> Steps[Array]:
+        prefixes = (prefix(namespace, condition.field) for namespace in self.namespaces)
+        spans = ((start + low, start + high) for start in prefixes for low, high in condition.spans)
         if not condition.needle:
-            return self._marked(spans)
-        found = self.none()
+            return (yield from self._marked(spans, among))
+        found = np.zeros_like(among)
         for span in spans:
-            for rows in self._partition.index.postings.containing(span, condition.needle):
+            for rows in self._index.postings.containing(span, condition.needle):
                 add_rows(found, rows)
+                yield
+        return found & among
+
+    def _marked(self, spans: Iterator[Span], among: Array) -> Steps[Array]:
+        found: Array = marked(self._index.postings.slices([*islice(spans, _SPANS_A_STEP)]), among)
+        while more := [*islice(spans, _SPANS_A_STEP)]:
+            yield
+            found |= marked(self._index.postings.slices(more), among)
         return found
 
-    def _marked(self, spans: Sequence[Span]) -> Array:
-        """Of the visible rows."""
-        found: Array = marked(self._partition.index.postings.slices(spans), self.visible)
-        return found
-
-    def _by_text(self, condition: Terms) -> Array:
+    def _by_text(self, condition: Terms, among: Array) -> Steps[Array]:
         """Whole texts are not indexed, so this reads them."""
-        found, visible = self.none(), to_rows(self.visible)
-        for start in range(0, len(visible), _TEXTS_AT_ONCE):
-            rows = visible[start : start + _TEXTS_AT_ONCE]
-            texts = self._partition.contents.texts(rows)
-            if condition.needle:
-                data, needle = (np.frombuffer(each, np.uint8) for each in (texts.data, condition.needle))
-                add_rows(found, rows[contains(texts.offsets, data, 0, needle)])
-            else:
-                add_rows(found, rows[[condition.test(STRING + text) for text in texts.values()]])
+        found, test = np.zeros_like(among), _TextTest(condition)
+        for rows in parts_of(self._contents, to_rows(among)):
+            yield
+            add_rows(found, rows[test(self._contents.texts(rows))])
         return found
+
+
+class _TextTest:
+    """As `Terms.test`, for many texts and in time that hardly grows with the number of spans."""
+
+    def __init__(self, condition: Terms) -> None:
+        spans = sorted(condition.spans)
+        self._needle = np.frombuffer(condition.needle, np.uint8)
+        self._lows = [low for low, _ in spans]
+        self._reach = [b"", *accumulate((high for _, high in spans), max)]  # of the first so many spans
+
+    def __call__(self, texts: Ragged) -> Array:
+        if len(self._needle):
+            found: Array = contains(texts.offsets, np.frombuffer(texts.data, np.uint8), 0, self._needle)
+            return found
+        terms = (STRING + text for text in texts.values())
+        return np.array([term < self._reach[bisect_right(self._lows, term)] for term in terms])

@@ -1,0 +1,58 @@
+"""Long reads in short steps. An actor has one thread, so a read gives it back between steps."""
+
+import time
+from collections.abc import Callable, Generator, Iterator
+from typing import TypeVar
+
+from longhold.adapters.partition.contents import Contents
+from longhold.domain.ragged import Array
+
+T = TypeVar("T")
+Steps = Generator[None, None, T]  # yields wherever it may be paused, and returns the result
+
+TURN_SECONDS = 0.01
+_BATCH_SECONDS = 0.025  # longer than a turn, so that a batch has enough queries to share among the cores
+_PART_ROWS = 4096
+_PART_BYTES = 4 << 20
+
+
+def take_turn(steps: Steps[T]) -> T | None:
+    """The result, or None if the turn has ended first."""
+    end = time.monotonic() + TURN_SECONDS
+    try:
+        next(steps)
+        while time.monotonic() < end:
+            next(steps)
+    except StopIteration as finished:
+        result: T = finished.value
+        return result
+    return None
+
+
+def finish(steps: Steps[T]) -> T:
+    while (result := take_turn(steps)) is None:
+        pass
+    return result
+
+
+def in_batches(work: Callable[[slice], T], count: int) -> Steps[list[T]]:
+    """Works through `count` items, as many in a step as the last step's pace allows."""
+    results, start, size = [], 0, 1
+    while True:
+        began = time.monotonic()
+        results.append(work(slice(start, start := start + size)))
+        if start >= count:
+            return results
+        size = max(int(size * min(_BATCH_SECONDS / (time.monotonic() - began + 1e-9), 16)), 1)
+        yield
+
+
+def parts_of(contents: Contents, rows: Array) -> Iterator[Array]:
+    """The rows, so few at a time that copying their events takes little time and memory."""
+    for start in range(0, len(rows), _PART_ROWS):
+        some = rows[start : start + _PART_ROWS]
+        ends, at = contents.sizes(some).cumsum(), 0
+        while at < len(some):
+            stop = int(ends.searchsorted(ends[at] + _PART_BYTES))
+            yield some[at:stop]
+            at = stop
