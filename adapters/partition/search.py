@@ -60,7 +60,7 @@ class Search:
         return np.array([times, rows + self._partition.first])
 
     def keys(self) -> Steps[tuple[Array, Array]]:
-        """Each row's key, and its event's number. They will be forgotten, so all that chose them is checked."""
+        """Each row's key, and its event's number. They will be forgotten, so what chose them is reread."""
         rows, keys = to_rows(self._selection.rows), [np.zeros(0, "V16")]
         self._index.check(reread=len(rows) > 0)
         for some in parts_of(self._contents, rows):
