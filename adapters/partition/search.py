@@ -86,7 +86,7 @@ class Search:
 
     def recall(self, queries: list[TextQuery], k: int, min_similarity: float | None) -> Steps[Found]:
         """All the rounds at once, when no other partition has a say."""
-        found = []
+        found: list[Found] = []
         for query in queries:
             if found:
                 yield
