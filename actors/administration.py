@@ -12,11 +12,13 @@ from longhold.actors.hello import Credentials
 from longhold.actors.opening import PROBE_SECONDS
 from longhold.actors.reconciler import absorb, batches_of
 from longhold.actors.upkeep import GRACE_SECONDS, Upkeep
+from longhold.domain.budget import SPAN_SECONDS
 from longhold.domain.chores import ABSENT, Report
 from longhold.domain.commands import new_command_id
 from longhold.domain.errors import InvalidInput, LongholdError, Unavailable
 from longhold.domain.events import Events
-from longhold.domain.reconciliation import BATCH_BYTES, BATCH_EVENTS
+from longhold.domain.probes import probes_agree
+from longhold.domain.reconciliation import BATCH_EVENTS
 from longhold.domain.reports import Progress, Verification
 from longhold.domain.settings import Settings, check_settings
 
@@ -79,12 +81,16 @@ class Administration:
         if on:
             refuse_if_behind(self._settle(), "does not hold everything")
 
+    def heartbeat(self, address: str) -> bool:
+        return self._engine.crew.hear(address)
+
     def verify(self) -> Verification:
         """What it finds wrong with a backend, the reconciler then mends."""
         self._settle()
         log, partitions = self._journal.check()
         partitions += [f"{path} is damaged" for path in self._journal.archive.damaged_indexes()]
-        return Verification(log, partitions, {name: self._faults_of(name) for name in self._array.replicas})
+        backends = {name: self._faults_of(name) for name in self._array.replicas}
+        return Verification(log, partitions, backends, tasks=self._upkeep.faults())
 
     def repair(self, partitions: bool) -> None:
         if partitions:
@@ -117,11 +123,13 @@ class Administration:
             raise InvalidInput(
                 f"its memories were embedded with {model!r}, and ours with {settings.embedder!r}"
             )
+        if not probes_agree(stored.settings.get("probe"), settings.probe):
+            raise InvalidInput(f"its memories were embedded with another version of {model!r}")
         if stored.store_id != settings.store_id or not self._journal.ledger.passed_through(stored.position):
 
             def query(first: int, last: int) -> Events:
                 self._engine.show(Progress(f"merging {name}", first, stored.position.number))
-                events: Events = ask("query", report.session, first, last)
+                events: Events = ask("query", report.session, first, last, timeout=SPAN_SECONDS)
                 return events
 
             is_stranger, theirs = (
@@ -145,11 +153,13 @@ class Administration:
         while first <= last:
             self._engine.show(Progress(f"verifying {name}", first, last))
             with self._journal.lock:
-                numbers = ledger.fitting(np.arange(first, min(first + BATCH_EVENTS, last + 1)), BATCH_BYTES)
+                numbers = ledger.fitting(
+                    np.arange(first, min(first + BATCH_EVENTS, last + 1)), replica.budget.size
+                )
                 believed = replica.holds(numbers, ledger.events["checksum"])
             try:
                 receipt = self._followers.ask(
-                    name, "audit", replica.session, first, numbers[-1], timeout=PROBE_SECONDS
+                    name, "audit", replica.session, first, numbers[-1], timeout=replica.budget.patience
                 )
             except LongholdError as error:
                 with self._journal.lock:

@@ -1,4 +1,4 @@
-"""The actors that a router starts. They die with it, and it replaces any that dies first."""
+"""The actors that a router starts. They die with it, and it replaces any that dies or stops first."""
 
 import secrets
 import threading
@@ -9,7 +9,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from longhold.actors.runtime import Actor, Call, Gone, Plan, Runtime
+from longhold.actors.runtime import BEAT_SECONDS, Actor, Call, Gone, Plan, Runtime
 from longhold.domain.reports import ActorStatus
 
 KINDS = {
@@ -18,6 +18,8 @@ KINDS = {
     "reconciler": "longhold.actors.reconciler:Reconciler",
 }
 _NODES_SECONDS = 30.0
+MISSED_BEATS = 10
+_BEATS_TO_START = 300  # a new actor may have to compile its kernels
 
 
 class Member(NamedTuple):
@@ -36,6 +38,8 @@ class Crew:
         self._nodes: Sequence[str] = ()
         self._look_again_at = 0.0
         self._disbanded = False
+        self._beats_left: dict[str, int] = {}  # by address: how many more it may miss
+        self._watchdog: threading.Thread | None = None
 
     def member(self, role: str, name: str, *arguments: Any) -> Member:
         if member := self._members.get((role, name)):
@@ -46,7 +50,9 @@ class Crew:
             if (role, name) not in self._members:
                 address, node = f"{self.router}/{role}/{name}/{secrets.token_hex(4)}", self._next_node(role)
                 actor = self.runtime.start(Plan(address, KINDS[role], arguments, node, self._folder))
-                self._members[role, name] = Member(address, actor, node, actor.submit("pid"))
+                self._beats_left[address] = _BEATS_TO_START
+                pid = actor.submit("start_heartbeat", self.runtime, self.router, address)
+                self._members[role, name] = Member(address, actor, node, pid)
             return self._members[role, name]
 
     def running(self, role: str) -> dict[str, Member]:
@@ -57,9 +63,19 @@ class Crew:
         with self._lock:
             for key, member in list(self._members.items()):
                 if member.address == address:
-                    del self._members[key]
+                    del self._members[key], self._beats_left[address]
                     member.actor.kill()
                     self._look_again_at = 0.0  # its node may be what died
+
+    def hear(self, address: str) -> bool:
+        """Takes a heartbeat, and says whether that actor is still a member."""
+        with self._lock:
+            if not self._watchdog:  # only now, since a router that is still opening hears none
+                self._watchdog = threading.Thread(target=self._dismiss_silent, daemon=True)
+                self._watchdog.start()
+            if is_member := address in self._beats_left:
+                self._beats_left[address] = MISSED_BEATS
+            return is_member
 
     def disband(self) -> None:
         self._disbanded = True
@@ -75,6 +91,16 @@ class Crew:
                 pid = member.pid.result(max(deadline - time.monotonic(), 0))
                 found.append(ActorStatus(role, name, pid, member.node))
         return found
+
+    def _dismiss_silent(self) -> None:
+        """It counts beats and not seconds, so a pause of the router or of the whole machine harms no one."""
+        while not self._disbanded:
+            time.sleep(BEAT_SECONDS)
+            with self._lock:
+                self._beats_left = {address: left - 1 for address, left in self._beats_left.items()}
+                silent = [address for address, left in self._beats_left.items() if left < 0]
+            for address in silent:
+                self.dismiss(address)
 
     def _next_node(self, role: str) -> str:
         """Of the nodes that share the folder, the first with the fewest in this role."""

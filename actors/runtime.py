@@ -5,14 +5,19 @@ import importlib
 import io
 import os
 import pickle
+import threading
+import time
 import traceback
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from longhold.domain.errors import LongholdError
+
+BEAT_SECONDS = 1.0
 
 
 class Gone(Exception):
@@ -90,7 +95,21 @@ class Shell:
             return pack(False, LongholdError(f"an actor of the store failed:\n{traceback.format_exc()}"))
 
     def _run(self, method: str, arguments: tuple[Any, ...]) -> Any:
-        return os.getpid() if method == "pid" else getattr(self._object, method)(*arguments)
+        if method == "start_heartbeat":
+            threading.Thread(target=_beat, args=arguments, daemon=True).start()
+            return os.getpid()
+        return getattr(self._object, method)(*arguments)
+
+
+def _beat(runtime: Runtime, router: str, address: str) -> None:
+    """Tells the router that this actor's process runs, however busy the actor is, until the actor dies."""
+    with suppress(Gone):
+        leader = runtime.find(router)
+        while runtime.find(address):
+            with suppress(Gone):  # the router may not be serving yet
+                while leader.submit("ask", "heartbeat", (address,), urgent=True).result(None):
+                    time.sleep(BEAT_SECONDS)
+            time.sleep(BEAT_SECONDS)
 
 
 def _reduce_array(array: Any) -> Any:
