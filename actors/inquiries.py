@@ -16,6 +16,7 @@ from longhold.domain.reports import ActorStatus, Address, BackendStatus, Inspect
 from longhold.domain.strength import strength_of
 
 _PATIENCE_SECONDS = 5.0
+_GLANCE_SECONDS = 1.0  # for an actor that has started, and may be busy or stopped
 
 
 class Inquiries:
@@ -49,9 +50,9 @@ class Inquiries:
 
     def status(self) -> Status:
         engine, journal = self._engine, self._journal
-        opened = engine.seats.opened(_PATIENCE_SECONDS)
         router = ActorStatus("router", "", os.getpid(), engine.crew.runtime.this_node())
         actors = [router, *engine.crew.status(_PATIENCE_SECONDS)]
+        opened = engine.seats.opened(_GLANCE_SECONDS)
         with journal.lock:
             settings, size, active = engine.settings, journal.ledger.size, journal.marks.active
             backends = {
