@@ -46,7 +46,8 @@ class Upkeep:
     def faults(self) -> list[str]:
         """The background tasks that fail. The router's own get another try first."""
         self._background.retry_failed()
-        self._background.attempt("collect health")
+        for fetching in ("tend reconciler", "collect health"):
+            self._background.attempt(fetching)
         tasks = self._background.statuses().items()
         return [f"task {name!r} is failing: {each.last_error}" for name, each in tasks if each.failing]
 
