@@ -108,7 +108,7 @@ class PartitionHost:
         for number in set(erased) & self._open.keys() - set(own):
             self._close(number)
         for number in own:
-            self._pull(number, check_index=True).remove_leftovers()
+            self._pull(number, check_index=True).remove_other_indexes()
 
     @_repairing
     def checkpoint(self) -> None:

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 from longhold.actors.crew import Crew, Member
 from longhold.actors.runtime import Call, Gone, Repairing
+from longhold.adapters.files import remove_unfinished
 from longhold.adapters.journal import Journal
 from longhold.domain.errors import Unavailable
 from longhold.domain.labels import name_hash
@@ -74,6 +75,8 @@ class Seats:
             self.confirm(self._send(seat, "reindex", partitions, own))
         for partition in set(partitions) - {active}:
             self.confirm(self._send(home_seat(partition, active, self.count), "reindex", [], [partition]))
+        with self._journal.changing_files():  # an actor that was killed while it saved has left words there
+            remove_unfinished(self._journal.archive.folder)
 
     def checkpoint(self, patience: float) -> None:
         self._ask_all("checkpoint", patience=patience)

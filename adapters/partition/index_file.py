@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from longhold.adapters import analysis, keywords
 from longhold.adapters.arrow_files import MappedFile, Unsound, write_batch
+from longhold.adapters.files import make_folder
 from longhold.domain.ragged import Array
 
 FORMAT = 3
@@ -40,7 +41,8 @@ def save_index(folder: Path, arrays: Mapping[str, Array]) -> Path:
     """If the disk refuses, no index is left: the old one may hold words that are now erased."""
     saved = None
     try:
-        folder.mkdir(mode=0o700, exist_ok=True)
+        if folder.parents[1].is_dir():  # a store that was deleted stays so
+            make_folder(folder)
         fields = [
             pa.field(name, pa.large_binary(), metadata={"dtype": a.dtype.str}) for name, a in arrays.items()
         ]

@@ -7,7 +7,6 @@ import numpy as np
 from xxhash import xxh3_64_hexdigest
 
 from longhold.adapters.arrow_files import page_in
-from longhold.adapters.files import remove_unfinished
 from longhold.adapters.folder_watch import FolderWatch
 from longhold.adapters.partition import graph
 from longhold.adapters.partition.bitmaps import add_rows, remove_rows, to_bitmap, words_for
@@ -106,12 +105,11 @@ class Partition:
         if self.save_health.should_retry and not self._saving.is_alive():
             self._save_in_background()
 
-    def remove_leftovers(self) -> None:
-        """After an erasure: any other index may hold the words, as may one whose writer was killed."""
+    def remove_other_indexes(self) -> None:
+        """After an erasure: any but its own may hold the words."""
         self.finish_saving()
         if self._folder:
             remove_indexes(Path(self._folder), but=self._saved_in)
-            remove_unfinished(Path(self._folder))
 
     def checkpoint(self) -> None:
         if self._saved_rows < len(self):
