@@ -120,7 +120,7 @@ class Snapshot:
 
     def recall(self, queries: list[TextQuery], k: int, min_similarity: float | None) -> Recalled:
         is_small = k <= _FEW_HITS and all(len(query.terms) <= MAX_TERMS for query in queries)
-        if is_small and self.is_whole_in_active():
+        if is_small and not self._with_statistics():
             return self._with_memories(self.ask("recall", queries, k, min_similarity)[0])
         each = (self._with_memories(recall_text(self, query, k, min_similarity)) for query in queries)
         counts, memories, names, parts = zip(*each, strict=True)
@@ -144,9 +144,6 @@ class Snapshot:
         events = Events.concat(self.ask("fetch", numbers, frozen=self._holding(numbers)))
         order = np.argsort(events.numbers)
         return events.take(order[events.numbers.searchsorted(numbers, sorter=order)])
-
-    def is_whole_in_active(self) -> bool:
-        return not self._with_statistics()
 
     def _with_memories(self, found: Found) -> Recalled:
         """Events that did not fit in the answers come a page at a time, so few are in memory at once."""

@@ -15,10 +15,8 @@ from longhold.adapters.analysis import analyse_question
 from longhold.domain import checks, times
 from longhold.domain.errors import EmbeddingFailed, InvalidInput
 from longhold.domain.filters import moments_of, parse_filter
-from longhold.domain.memory import to_memories
-from longhold.domain.queries import Found, Scope, TextQuery, best_of
+from longhold.domain.queries import Recalled, Scope, TextQuery
 from longhold.domain.ragged import Array
-from longhold.domain.text_recall import recall_text
 from longhold.embedding import Embedding
 from longhold.hits import Asked, Hit
 
@@ -60,12 +58,13 @@ class Recall:
             some = None if texts is None else texts[at : at + step]
             units = self._units(some, None if vectors is None else vectors[at : at + step])
             if some is None:
-                question = partial(self._nearest, units, wanted)
+                question = partial(Snapshot.nearest, vectors=units)
                 asked = [Asked([], unit, None) for unit in units]
             else:
                 queries = self._queries(some, units)
-                question = partial(self._by_text, queries, wanted)
+                question = partial(Snapshot.recall, queries=queries)
                 asked = [Asked(query.terms, query.vector, self.min_similarity) for query in queries]
+            question = partial(question, k=wanted, min_similarity=self.min_similarity)
             hits += _to_hits(self.reader.read(self.scope, question), asked)
         if self.rerank and texts:
             return [_reranked(self.rerank, text, own)[:k] for text, own in zip(texts, hits, strict=True)]
@@ -105,15 +104,6 @@ class Recall:
             for at, text in enumerate(texts)
         ]
 
-    def _nearest(self, units: Array, k: int, snapshot: Snapshot) -> Found:
-        return best_of(snapshot.ask("nearest", units, k, self.min_similarity), k)
-
-    def _by_text(self, queries: list[TextQuery], k: int, snapshot: Snapshot) -> Found:
-        if snapshot.is_whole_in_active():
-            found: Found = snapshot.ask("recall", queries, k, self.min_similarity)[0]
-            return found
-        return Found.concat([recall_text(snapshot, query, k, self.min_similarity) for query in queries])
-
 
 def _checked_query(query: object) -> str:
     if not (text := checks.check_string(query, "query", checks.MAX_TEXT_BYTES)).strip():
@@ -121,8 +111,8 @@ def _checked_query(query: object) -> str:
     return text
 
 
-def _to_hits(found: Found, asked: list[Asked]) -> list[list[Hit]]:
-    names, rows = found.names, zip(to_memories(found.events), found.parts.tolist(), strict=True)
+def _to_hits(found: Recalled, asked: list[Asked]) -> list[list[Hit]]:
+    names, rows = found.names, zip(found.memories, found.parts.tolist(), strict=True)
     return [
         [
             Hit(memory, sum(parts), dict(zip(names, parts, strict=True)), own)

@@ -12,7 +12,7 @@ from longhold.domain.filters import Filter
 from longhold.domain.memory import Memory
 from longhold.domain.ragged import Array
 
-ANSWER_BYTES = 1 << 60  # of events, from all the partitions that are asked at once
+ANSWER_BYTES = 12 << 20  # of events, from all the partitions that are asked at once
 
 
 class Scope(NamedTuple):
