@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Container, Mapping, Sequence
+from operator import itemgetter
 from typing import Any
 
 import numpy as np
@@ -9,16 +10,7 @@ import numpy as np
 from longhold.domain import checks
 from longhold.domain.errors import InvalidInput
 from longhold.domain.events import HEAD, NEVER, Events
-from longhold.domain.labels import (
-    KINDS,
-    TIERS,
-    Labels,
-    decode_labels,
-    key_of,
-    name_hash,
-    session_hash,
-    to_json,
-)
+from longhold.domain.labels import KINDS, TIERS, Labels, decode_labels, key_of, name_hash, session_hash
 from longhold.domain.ragged import Ragged
 from longhold.domain.times import to_microseconds
 
@@ -56,8 +48,7 @@ _DEFAULTS: Draft = {
     "superseded_by": None,
 }
 _HEAD_FIELDS = ("tier", "kind", "importance", "created_at", "expires_at", "reinforcements", "reinforced_at")
-_NAMES = ("namespace", "id", "session", "speaker", "superseded_by")
-_LABELS_FRAME = 40  # brackets, commas, quotes and nulls
+_labels_of = itemgetter(*Labels._fields)
 _VECTOR_BYTES_A_BYTE = 7  # about what the passages of a long text take
 
 
@@ -93,20 +84,14 @@ def new_draft(record: object, namespace: str, now: int) -> Draft:
 def size_of(draft: Draft) -> int:
     """About the bytes of its event, with the vectors that it may still get."""
     text, vector = len(draft["text"].encode()), draft["vector"]
-    labels = to_json("".join([draft[name] or "" for name in _NAMES]))  # one string is the quickest to encode
-    if draft["tags"] or draft["metadata"]:
-        labels += to_json((draft["tags"], draft["metadata"]))
+    # Never less than their JSON, which takes several times as long to make.
+    labels = 2 * len(ascii(_labels_of(draft)))
     vectors: int = text * _VECTOR_BYTES_A_BYTE if vector is None else vector.nbytes
-    return HEAD.itemsize + _LABELS_FRAME + len(labels.encode()) + text + vectors
+    return HEAD.itemsize + labels + text + vectors
 
 
 def to_events(drafts: Sequence[Draft]) -> Events:
-    labels = [
-        Labels(
-            d["namespace"], d["id"], d["session"], d["tags"], d["metadata"], d["superseded_by"], d["speaker"]
-        )
-        for d in drafts
-    ]
+    labels = [Labels._make(_labels_of(draft)) for draft in drafts]
     vectors = [draft["vector"] for draft in drafts]
     hashes = {namespace: name_hash(namespace) for namespace in {each.namespace for each in labels}}
     head = np.zeros(len(drafts), HEAD)
