@@ -36,10 +36,10 @@ class Erasure:
     def erase(self) -> None:
         """Erases the folder's own files, and sets the backends to follow. One thread at a time."""
         with self._journal.lock:
-            numbers = self._journal.ledger.unerased()
+            due = self._journal.ledger.due()
         try:
-            self._begin(numbers)
-            self._journal.erase(numbers, self._engine.durably_held, self._engine.seats.reindex)
+            self._begin(due.forgotten)
+            self._journal.erase(due, self._engine.durably_held, self._engine.seats.reindex)
         finally:
             with self._journal.lock:
                 self._array.plan.resurvey()

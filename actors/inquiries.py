@@ -10,6 +10,7 @@ from longhold.actors.engine import Engine
 from longhold.actors.erasure import Erasure
 from longhold.domain import times
 from longhold.domain.errors import LongholdError
+from longhold.domain.ledger import Past
 from longhold.domain.memory import Conflict, to_memories
 from longhold.domain.ragged import Array
 from longhold.domain.reports import ActorStatus, Address, BackendStatus, Inspection, PartitionStatus, Status
@@ -24,9 +25,22 @@ class Inquiries:
         self._engine, self._journal = engine, engine.journal
         self._background, self._erasure = background, erasure
 
-    def exist(self, keys: list[bytes]) -> list[bool]:
+    def used(self, keys: list[bytes]) -> list[bool]:
+        """For each key, whether the store has that memory or has forgotten it."""
         with self._journal.lock:
-            return [self._journal.ledger.standing(key).exists for key in keys]
+            return [self._journal.ledger.standing(key).number > 0 for key in keys]
+
+    def pasts(self, keys: list[bytes]) -> dict[bytes, Past]:
+        """For those of the keys that the store has used."""
+        with self._journal.lock:
+            pasts = {key: self._journal.ledger.past(key) for key in set(keys)}
+        return {key: past for key, past in pasts.items() if past.standing.number}
+
+    def in_force(self, time: int) -> Array | None:
+        """A bit for each event number: whether it was current at `time`. None unless a clock was wrong."""
+        with self._journal.lock:
+            current = self._journal.ledger.in_force(time, times.now())
+        return None if current is None else np.packbits(current)
 
     def inspect(self, key: bytes) -> Inspection | None:
         engine, journal = self._engine, self._journal
@@ -90,9 +104,8 @@ class Inquiries:
         """For each memory in conflict, its current version and then each other that nothing was made from."""
         ledger, sides = self._journal.ledger, []
         for key in dict.fromkeys(self._journal.read(ledger.forks()).head["key"].tolist()):
-            history, current = ledger.history(key), ledger.standing(key).number
-            last = ~np.isin(ledger.events["recorded_at"][history], ledger.events["parent"][history])
-            if len(others := history[last & (history != current)]):
+            leaves, current = ledger.leaves(key), ledger.standing(key).number
+            if len(others := leaves[leaves != current]):
                 sides.append(np.array([current, *others]))
         return sides
 

@@ -57,7 +57,11 @@ class Reader:
         return answers
 
     def _read(self, scope: Scope, question: Callable[["Snapshot"], T]) -> T:
-        if not (known := self._map):
+        known = self._map
+        in_force = self._connection.ask_once("in_force", scope.now, urgent=True) if scope.as_of else None
+        if in_force is not None:  # a fresh map has the partitions catch up with it
+            return question(self._fresh(scope._replace(in_force=in_force), ()))
+        if not known:
             return question(self._fresh(scope, ()))
         layout, seating = known
         try:

@@ -14,6 +14,7 @@ from longhold.adapters.journal import writing_in
 from longhold.domain.drafts import dimensions_of
 from longhold.domain.events import Events
 from longhold.domain.reconciliation import BATCH_BYTES
+from longhold.domain.successors import Due
 
 _STEP = 1024
 
@@ -22,7 +23,7 @@ class Reembedding:
     def __init__(self, engine: Engine) -> None:
         self._engine, self._journal = engine, engine.journal
         self._lock = threading.RLock()  # for all that touches staged files; taken before the writer's turn
-        self._erased = np.zeros(0, np.int64)  # events that the staged files are known to have no text of
+        self._erased = Due(*np.zeros((2, 0), np.int64))  # what the staged files are known to be rid of
 
     def unstaged(self, embedder: str | None) -> tuple[Events, int]:
         """The next events to embed, and how many there are in all."""
@@ -47,10 +48,9 @@ class Reembedding:
         with self._staged_files():
             if staging.exists(self._engine.folder):
                 with self._journal.lock:
-                    numbers = np.arange(1, ledger.size + 1)
-                    forgotten = numbers[~ledger.remembered(numbers)]
-                staging.erase(self._engine.folder, np.setdiff1d(forgotten, self._erased))
-                self._erased = forgotten
+                    due = ledger.due(erased_too=True)
+                staging.erase(self._engine.folder, Due(*map(np.setdiff1d, due, self._erased)))
+                self._erased = due
 
     def switch(self, embedder: str | None) -> bool:
         """Commits, and ends this router. False if the staged files lack an event."""
@@ -72,8 +72,9 @@ class Reembedding:
         return staging.Staging(self._engine.folder, embedder)
 
     def _without_forgotten(self, events: Events) -> Events:
+        ledger = self._journal.ledger
         with self._journal.lock:
-            remembered = self._journal.ledger.remembered(events.numbers)
+            events, remembered = ledger.redacted(events), ledger.remembered(events.numbers)
         return events.erasing(events.numbers[~remembered])
 
     @contextmanager

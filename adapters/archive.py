@@ -15,6 +15,7 @@ from longhold.adapters.arrow_files import is_sound
 from longhold.adapters.pieces import Piece, map_piece
 from longhold.domain.events import Events
 from longhold.domain.ragged import Array
+from longhold.domain.successors import Due
 
 PIECE_EVENTS = 4096
 PIECE_BYTES = 16 << 20
@@ -104,10 +105,10 @@ class Archive:
             small = [piece for piece in small if self._holding(piece.first)[1].nbytes < PIECE_BYTES // 8]
             self._replace(small, Events.concat([*map(Piece.read, small), events]))
 
-    def erase(self, piece: Piece, numbers: Array) -> Events:
-        """Returns the tombstones that took these events' places."""
-        self._replace([piece], events := piece.read().erasing(numbers))
-        return events.take(numbers - piece.first)
+    def erase(self, piece: Piece, due: Due) -> Events:
+        """Returns what took these events' places."""
+        self._replace([piece], events := due.applied_to(piece.read()))
+        return events.take(due.numbers - piece.first)
 
     def folder_of(self, partition: int) -> Path:
         """Named for its number and the second of its first event, which it must have."""

@@ -10,12 +10,13 @@ import pyarrow.parquet as pq
 from pydantic_core import to_json
 
 from longhold.adapters.arrow_rows import rows_of
-from longhold.adapters.files import replacing
+from longhold.adapters.files import publishing
 from longhold.adapters.record_files import File, format_of, name_of, path_of
 from longhold.adapters.tables import to_table
 from longhold.domain.errors import InvalidInput, WriteFailed
 from longhold.domain.events import Events
 from longhold.domain.exported import FORMAT, MARK, STORED
+from longhold.domain.merging import contents_of
 
 FORMATS = ("jsonl", "parquet")
 _GROUP_BYTES = 32 << 20
@@ -40,12 +41,13 @@ def _opened(path: Path, overwrite: bool) -> AbstractContextManager[Any]:
         return path.open("wb")
     if path.exists() and not overwrite:
         raise InvalidInput(f"{path} exists: choose another name, or ask to overwrite it")
-    return replacing(path.resolve())
+    return publishing(path.resolve())
 
 
 def _table(events: Events, embedder: str | None) -> pa.Table:
     table = to_table(events).select(STORED)
     table = table.add_column(0, MARK, pa.repeat(pa.scalar(FORMAT, pa.int32()), len(table)))
+    table = table.append_column("digest", pa.array([each.digest for each in contents_of(events)], pa.int64()))
     return table.append_column("embedder", pa.repeat(pa.scalar(embedder, pa.string()), len(table)))
 
 

@@ -18,6 +18,7 @@ from longhold.domain.layout import Marks, Summary
 from longhold.domain.ledger import Ledger
 from longhold.domain.ragged import Array
 from longhold.domain.strength import Fading
+from longhold.domain.successors import Due
 
 Mask = Callable[[], Array]  # by event number
 
@@ -44,7 +45,8 @@ class Journal:
 
     def read(self, numbers: Array) -> Events:
         ascending, places = np.unique(numbers, return_inverse=True)
-        return self.archive.read(ascending).take(places)
+        events = self.archive.read(ascending)
+        return self.ledger.redacted(events).take(places)
 
     def changes(self, partition: int, since: int, fading: Fading) -> Changes:
         archive = self.archive
@@ -80,12 +82,13 @@ class Journal:
                 self.log.begin_segment(self.archive.size)
             self.log.trim(self._needed(durably_held), self.archive.read)
 
-    def erase(self, numbers: Array, durably_held: Mask, reindex: Callable[[list[int]], None]) -> None:
-        """Puts tombstones in place of these versions of forgotten memories. One thread at a time.
+    def erase(self, due: Due, durably_held: Mask, reindex: Callable[[list[int]], None]) -> None:
+        """Rewrites these events in the log, the partitions and their indexes. One thread at a time.
 
         The log goes first: the ledger is made from the partitions, so after a crash the rest is still due.
         """
         with self.changing_files():
+            numbers = due.numbers
             partitions = np.unique((numbers - 1) // self.archive.capacity).tolist()
             if self._erasing.exists():
                 partitions = list(range(len(self.summaries)))
@@ -96,13 +99,13 @@ class Journal:
             self.archive.shelve(everything=True)
             self.log.begin_segment(self.archive.size)
             self.log.trim(
-                self._needed(durably_held), lambda some: self.archive.read(some).erasing(numbers), numbers
+                self._needed(durably_held), lambda some: due.applied_to(self.archive.read(some)), numbers
             )
             for piece in self.archive.pieces:
-                if len(own := numbers[slice(*numbers.searchsorted([piece.first, piece.last + 1]))]):
-                    tombstones = self.archive.erase(piece, own)
+                if len((own := due.between(piece.first, piece.last)).numbers):
+                    rewritten = self.archive.erase(piece, own)
                     with self.lock:
-                        self.ledger.erased(tombstones)
+                        self.ledger.erased(rewritten)
         reindex(partitions)  # it waits for other actors, so shelving and trimming go on meanwhile
         with self.changing_files():
             self._erasing.unlink(missing_ok=True)

@@ -15,6 +15,7 @@ from longhold.domain.events import Events
 from longhold.domain.labels import name_hash
 from longhold.domain.ragged import Array
 from longhold.domain.settings import Settings
+from longhold.domain.successors import Due
 
 _NAME = "reembedding"
 
@@ -82,8 +83,8 @@ def exists(folder: Path) -> bool:
     return (folder / _NAME).exists()
 
 
-def erase(folder: Path, numbers: Array) -> None:
-    """Puts tombstones in place of these events in every set that is not committed. The numbers ascend."""
+def erase(folder: Path, due: Due) -> None:
+    """Rewrites these events in every set that is not committed."""
     for staged in folder.glob(f"{_NAME}/*/"):
         if (staged / settings_file.NAME).exists():
             continue
@@ -91,18 +92,18 @@ def erase(folder: Path, numbers: Array) -> None:
         if (staged / "log").exists():  # of a commit that was cut short
             shutil.rmtree(staged / "log")
         for piece in find_pieces(staged / "partitions"):
-            if len(own := numbers[slice(*numbers.searchsorted([piece.first, piece.last + 1]))]):
+            if len((own := due.between(piece.first, piece.last)).numbers):
                 _erase_in(piece, own)
 
 
-def _erase_in(piece: Piece, numbers: Array) -> None:
+def _erase_in(piece: Piece, due: Due) -> None:
     """A damaged file is only removed, since a copy would get a fresh checksum."""
     path = Path(piece.path)
     if is_sound(path):
-        events = piece.map()
-        if events.head["forgotten"][numbers - piece.first].all():
+        erased = due.applied_to(events := piece.map())
+        if np.array_equal(erased.head["checksum"], events.head["checksum"]):
             return
-        Piece.write(path.parent, events.erasing(numbers))
+        Piece.write(path.parent, erased)
     path.unlink()
     sync_folder(path.parent)
 

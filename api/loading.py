@@ -36,7 +36,7 @@ _PARTS_A_CPU = 2
 @dataclass
 class Loaded:
     stored: int = 0
-    skipped: int = 0  # their ids were in the store already
+    skipped: int = 0  # the store has their ids, or has forgotten them
 
 
 class _Part(NamedTuple):
@@ -98,8 +98,8 @@ class Load:
     def _new_ones(self, drafts: list[Draft]) -> dict[bytes, Draft]:
         keys = [key_of(draft["namespace"], draft["id"]) for draft in drafts]
         new: dict[bytes, Draft] = {}
-        for key, draft, exists in zip(keys, drafts, self._connection.ask("exist", keys), strict=True):
-            if not exists and not any(key in part.drafts for part in self._under_way):
+        for key, draft, used in zip(keys, drafts, self._connection.ask("used", keys), strict=True):
+            if not used and not any(key in part.drafts for part in self._under_way):
                 new.setdefault(key, draft)
         self._loaded.skipped += len(drafts) - len(new)
         return new
@@ -124,7 +124,9 @@ class Load:
             self._collect(part)
             if drafts := list(part.drafts.values()):
                 self._embedding.fill(drafts)
-                loaded.stored += bulk.write_batch(self._connection, Remember(to_events(drafts)))
+                stored = bulk.write_batch(self._connection, Remember(to_events(drafts), only_new=True))
+                loaded.stored += stored
+                loaded.skipped += len(drafts) - stored  # another writer was first
             done = loaded.stored + loaded.skipped
             self._connection.show(Progress(f"loading: {done:,} records", done, 0))
 

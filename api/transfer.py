@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain, islice
 from typing import Any
 
@@ -12,12 +13,12 @@ from longhold import bulk
 from longhold.actors.connection import Connection
 from longhold.adapters.record_files import Dialect, File, Row, read_rows
 from longhold.domain import checks, times
-from longhold.domain.commands import Command, Merge, Remember
+from longhold.domain.commands import Command, Remember
 from longhold.domain.drafts import Draft, new_draft, to_events
 from longhold.domain.errors import InvalidInput
 from longhold.domain.events import Events
-from longhold.domain.exported import is_exported, to_versions, version_draft
-from longhold.domain.labels import key_of, name_hash
+from longhold.domain.exported import Merger, is_exported, version_draft
+from longhold.domain.labels import name_hash
 from longhold.domain.records import RowReader
 from longhold.domain.reports import Progress
 from longhold.embedding import Embedding
@@ -70,6 +71,7 @@ class Import:
         first = list(islice(rows, 1))
         self._exported = bool(first) and is_exported(first[0][1])
         self._now, self._namespaces = times.now(), Counter[str]()
+        self._merger = Merger(partial(self.connection.ask, "pasts"), self._now)
         drafts = bulk.checked(chain(first, rows), self._draft, str, self.embedding)
         ids, stored = bulk.write_all(self.connection, self.embedding, drafts, self._command)
         return Imported(len(ids), stored, dict(self._namespaces), list(self.reader.others))
@@ -77,7 +79,7 @@ class Import:
     def _draft(self, _: str, row: Any) -> Draft:
         self._now += 1  # so that `browse` keeps the rows' order
         if self._exported:
-            draft = version_draft(row, self._now)
+            draft = version_draft(row)
             if (
                 not self.reembed
                 and draft["vector"] is not None
@@ -87,7 +89,6 @@ class Import:
                     f"its vectors are of the embedder {row.get('embedder')!r:.200}, and the store's is "
                     f"{self.embedding.name!r}: import into a store with that embedder, or ask to reembed"
                 )
-            draft["life"] = self._life(draft)
         elif is_exported(row):
             raise InvalidInput("it is an exported row, and the first row is not: import them from two files")
         else:
@@ -97,15 +98,8 @@ class Import:
         self._namespaces[draft["namespace"]] += 1
         return draft
 
-    def _life(self, draft: Draft) -> int:
-        """A later life would erase the store's own memory with this id. In the same one, the two conflict."""
-        life: int = draft["life"]
-        if life and len(own := self.connection.ask("history", key_of(draft["namespace"], draft["id"]))):
-            return min(life, int(own.head["life"][-1]))
-        return life
-
     def _command(self, drafts: list[Draft]) -> Command:
-        return Merge(to_versions(drafts)) if self._exported else Remember(to_events(drafts))
+        return self._merger.merge(drafts) if self._exported else Remember(to_events(drafts))
 
 
 def _refusing_all(rows: Iterator[Row]) -> Iterator[Row]:

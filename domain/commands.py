@@ -5,11 +5,13 @@ from typing import NamedTuple
 
 from longhold.domain.drafts import Draft
 from longhold.domain.events import Events
+from longhold.domain.ragged import Array
 
 
 class Remember(NamedTuple):
     drafts: Events
     supersedes: str | None = None  # an id in the namespace of the one draft
+    only_new: bool = False  # whether to leave out ids that the store has, or has forgotten
 
 
 class Update(NamedTuple):
@@ -33,6 +35,7 @@ class Merge(NamedTuple):
     """Takes in versions that were recorded elsewhere, keeping their times and parents."""
 
     events: Events
+    edited: Array | None = None  # a mask of those whose content cannot tell which version they are
 
 
 Command = Remember | Update | Reinforce | Forget | Merge

@@ -31,7 +31,7 @@ HEAD = np.dtype(
         ("previous", "<i8"),  # the event before this one with the same key
         ("retires", "<i8"),  # the event that stops being current; itself, if it lost a conflict
         ("key", "V16"),  # hash of namespace and id
-        ("recorded_at", "<i8"),  # with the key, it names this version in any fork of the store
+        ("recorded_at", "<i8"),  # with the key and `version`, it names this version in any fork
         ("parent", "<i8"),  # `recorded_at` of the version that this one was made from
         ("version", "<i4"),
         ("life", "<i4"),  # how often the id was forgotten before

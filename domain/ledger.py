@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from longhold.domain import successors, timeline
 from longhold.domain.columns import Columns
 from longhold.domain.events import HEAD, NEVER, Events, Position
 from longhold.domain.ragged import Array
@@ -16,6 +17,9 @@ _DERIVED = (
     "bytes_so_far",
 )
 _RECENT = 1 << 15
+
+# A version's `recorded_at` and `version`. It is the same in every copy and fork of the store.
+Stamp = tuple[int, int]
 
 
 class Standing(NamedTuple):
@@ -33,9 +37,16 @@ class Standing(NamedTuple):
         return self.number > 0 and not self.forgotten
 
     @property
-    def rank(self) -> tuple[int, bool, int]:
-        """In a conflict the higher wins: a new life, then a forget, then the later write."""
-        return self.life, self.forgotten, self.recorded_at
+    def stamp(self) -> Stamp:
+        return self.recorded_at, self.version
+
+
+class Past(NamedTuple):
+    """What an import must know of an id that the store has used."""
+
+    standing: Standing
+    # If it was ever forgotten: for each version, the life that it ended with, or None if it is remembered.
+    versions: dict[Stamp, int | None]
 
 
 class Overlay(NamedTuple):
@@ -52,7 +63,11 @@ class Ledger:
         types = {**{name: HEAD[name] for name in _FROM_HEAD}, **dict.fromkeys(_DERIVED, np.int64)}
         self.events = Columns.zeros(types, 1)
         self._latest: dict[bytes, int] = {}
-        self.clock = 0
+        self._latest_time = 0
+        self._backdated = False  # whether a version is dated before the one that it replaced
+        self._links: dict[bytes, list[int]] = {}  # by a successor's key, the events that name it
+        self._dead_links: dict[int, bytes] = {}  # those whose successor is forgotten
+        self._erased_links: set[int] = set()  # those that no longer name it
         self._forks = Columns.zeros({"number": np.int64})
         self._retirements = Columns.zeros({"number": np.int64, "as_of": np.int64})  # in the order of the log
 
@@ -84,17 +99,60 @@ class Ledger:
 
     def history(self, key: bytes) -> Array:
         """The versions of a memory's present life, oldest first."""
-        numbers = np.fromiter(self.chain(self._latest.get(key, 0)), np.int64)
-        numbers = numbers[self.remembered(numbers)]
-        return numbers[np.argsort(self.events["recorded_at"][numbers])]
+        parents = self._parents(key)
+        times = {number: self.events["recorded_at"].item(number) for number in parents}
+        for number in sorted(parents, key=self.events["version"].item, reverse=True):
+            if parent := parents[number]:  # it came first, whatever its clock said
+                times[parent] = min(times[parent], times[number])
+        return np.array(
+            sorted(parents, key=lambda n: (times[n], self.events["version"].item(n), n)), np.int64
+        )
 
-    def remembered(self, numbers: Array) -> Array:
+    def leaves(self, key: bytes) -> Array:
+        """The versions of its history that no other was made from. More than one is a conflict."""
+        history = self.history(key)
+        leaves: Array = history[~np.isin(history, list(self._parents(key).values()))]
+        return leaves
+
+    def versions(self, key: bytes) -> Iterator[tuple[int, Stamp, int]]:
+        """The number, the stamp and the `parent` of each of a memory's events, latest first."""
+        recorded_at, version, parent = (self.events[name] for name in ("recorded_at", "version", "parent"))
+        for number in self.chain(self._latest.get(key, 0)):
+            yield number, (recorded_at.item(number), version.item(number)), parent.item(number)
+
+    def past(self, key: bytes) -> Past:
+        standing, life = self.standing(key), self.events["life"]
+        versions = self.versions(key) if standing.life or standing.forgotten else ()
+        return Past(
+            standing, {stamp: None if self.remembered(n) else life.item(n) for n, stamp, _ in versions}
+        )
+
+    def in_force(self, time: int, now: int) -> Array | None:
+        """By event number, which were current at `time`. None if their own dates tell that."""
+        if self._latest_time <= now and not self._backdated:
+            return None
+        events = self.events
+        return timeline.in_force(events["recorded_at"], events["retired_by"], events["until"], time, now)
+
+    def remembered(self, numbers: Array | int | slice) -> Array:
         mask: Array = ~self.events["forgotten"][numbers] & (self.events["until"][numbers] != 0)
         return mask
 
     def unerased(self) -> Array:
         """Versions of forgotten memories that still have their content."""
         return np.flatnonzero(~self.events["forgotten"] & (self.events["until"] == 0))[1:]
+
+    def due(self, erased_too: bool = False) -> successors.Due:
+        """What the next erasure must rewrite. With `erased_too`, also what earlier ones have."""
+        links = np.array(sorted([*self._dead_links, *(self._erased_links if erased_too else ())]), np.int64)
+        forgotten = np.flatnonzero(~self.remembered(slice(None)))[1:] if erased_too else self.unerased()
+        return successors.Due(forgotten, links[self.remembered(links)])
+
+    def redacted(self, events: Events) -> Events:
+        """As callers may see them before the next erasure."""
+        superseded = events.numbers[events.head["superseded"]].tolist()
+        dead = [number for number in superseded if number in self._dead_links or number in self._erased_links]
+        return successors.unlinked(events, np.array(dead)) if dead else events
 
     def forks(self) -> Array:
         """Versions that were not made from the one logged before them: the only sign of a conflict."""
@@ -145,19 +203,66 @@ class Ledger:
         )
         self._latest.update(zip(head["key"].tolist(), events.numbers.tolist(), strict=True))
         if (previous := head["previous"]).any():
-            forked = events.numbers[(previous > 0) & (head["parent"] != self.events["recorded_at"][previous])]
+            follows = head["parent"] == self.events["recorded_at"][previous]
+            follows &= head["version"] == self.events["version"][previous] + 1
+            forked = events.numbers[(previous > 0) & ~follows]
             self._forks.append(len(forked), {"number": forked})
-        self.clock = max(self.clock, int(head["recorded_at"].max()))
-        return self._retire(head[head["retires"] > 0]) if head["retires"].any() else NEVER
+        self._latest_time = max(self._latest_time, int(head["recorded_at"].max()))
+        earliest = self._retire(head[head["retires"] > 0]) if head["retires"].any() else NEVER
+        self._follow_links(events)
+        return earliest
 
-    def erased(self, tombstones: Events) -> None:
-        self.events["forgotten"][tombstones.numbers] = True
-        self.events["checksum"][tombstones.numbers] = tombstones.head["checksum"]
+    def erased(self, events: Events) -> None:
+        """These have taken the places of their numbers: tombstones, and versions without their dead links."""
+        self.events["forgotten"][events.numbers] = events.head["forgotten"]
+        self.events["checksum"][events.numbers] = events.head["checksum"]
+        for number in self._dead_links.keys() & events.numbers.tolist():
+            self._erased_links.add(number)
+            key = self._dead_links.pop(number)
+            if others := [other for other in self._links.pop(key) if other != number]:
+                self._links[key] = others
+
+    def _parents(self, key: bytes) -> dict[int, int]:
+        """For each remembered version, the one that it was made from, or 0."""
+        versions = [each for each in self.versions(key) if self.remembered(each[0])]
+        # Of two with one stamp, a child is of the last before it: a merge brings them in that order.
+        numbers = {stamp: number for number, stamp, _ in versions}
+        parents = {}
+        for number, stamp, parent in reversed(versions):
+            numbers[stamp] = number
+            parents[number] = numbers.get((parent, stamp[1] - 1), 0)
+        return parents
+
+    def _follow_links(self, events: Events) -> None:
+        named = successors.successor_keys(events)
+        for number, successor in named.items():
+            if successor:
+                self._links.setdefault(successor, []).append(number)
+            else:
+                self._erased_links.add(number)
+        if not self._links:
+            return
+        life = self.events["life"]
+        for key in {*filter(None, named.values()), *(self._links.keys() & events.head["key"].tolist())}:
+            standing = self.standing(key)
+            # A link from before the id was used again is to the memory that was forgotten.
+            chain = list(self.chain(standing.latest)) if standing.life else []
+            own = [number for number in chain if life[number] == standing.life]
+            reused_at = own[-1] if len(own) < len(chain) else 0
+            for number in self._links[key]:
+                if standing.exists and number > reused_at:
+                    self._dead_links.pop(number, None)  # an import may bring the successor later
+                else:
+                    self._dead_links[number] = key
 
     def _retire(self, head: Array) -> int:
         events, retired, by = self.events, head["retires"], head["number"]
+        recorded_at = events["recorded_at"]
         events["retired_by"][retired] = by
-        events["until"][retired] = head["recorded_at"]
+        # Format 1 dates a superseded version a microsecond after the successor, which is logged before it.
+        lagging = head["superseded"] & (retired != by) & (recorded_at[by] == recorded_at[by - 1] + 1)
+        events["until"][retired] = head["recorded_at"] - lagging
+        self._backdated |= bool((head["recorded_at"] < recorded_at[retired]).any())
         ends_life = (retired != by) & (head["forgotten"] | (head["life"] > events["life"][retired]))
         earlier, changed = head["previous"][ends_life], [retired]
         while len(earlier := earlier[events["until"][earlier] != 0]):

@@ -23,6 +23,7 @@ class Scope(NamedTuple):
     now: int
     as_of: bool = False  # whether to see the store as it was at `now`
     hidden_too: bool = False  # expired and superseded ones
+    in_force: Array | None = None  # with `as_of`, if a clock was wrong: packed bits by event number
 
 
 class TextQuery(NamedTuple):

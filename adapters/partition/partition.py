@@ -152,7 +152,9 @@ class Partition:
     def _current_at(self, scope: Scope, at: int) -> Array:
         columns, retired_by = self.index.columns, self._overlay["retired_by"]
         current: Array = (retired_by == 0) | (retired_by > at)
-        if scope.as_of:
+        if scope.in_force is not None:
+            current = np.unpackbits(scope.in_force, count=self.first + len(self))[self.first :].view(bool)
+        elif scope.as_of:
             current = (current | (self._overlay["until"] > scope.now)) & (columns["recorded_at"] <= scope.now)
         current &= (
             ~columns["forgotten"] if scope.hidden_too else ~(columns["forgotten"] | columns["superseded"])
