@@ -9,7 +9,7 @@ _TICKING = 1_000_000
 
 
 def next_moment(now: int, last: int) -> int:
-    """When a command is recorded. It follows the last by a microsecond only if the clock is just short of it."""
+    """When a command is recorded: now, unless the clock has stood still or slipped back a little."""
     return last + 1 if now <= last < now + _TICKING else now
 
 
