@@ -76,7 +76,7 @@ def _open_nameless(folder: Path) -> BinaryIO | None:
 @contextmanager
 def _removed_in_the_end(path: Path) -> Iterator[None]:
     """A shell waits on a pipe, which closes however this process ends."""
-    command, watcher = ["/bin/sh", "-c", _REMOVE_AT_END_OF_INPUT, path], None
+    command, watcher = ["/bin/sh", "-c", _REMOVE_AT_END_OF_INPUT, str(path)], None
     with suppress(FileNotFoundError):  # some containers have no shell
         watcher = subprocess.Popen(
             command, stdin=subprocess.PIPE, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL,

@@ -187,9 +187,15 @@ class Partition:
             changed = np.flatnonzero(checksums[: len(self.index)] != self.index.columns["checksum"])
             if not len(changed):
                 return False
-            if self.contents.take(changed).head["forgotten"].all():
+            head = self.contents.take(changed).head
+            # A version that has only lost its successor's id is indexed as it was.
+            unlinked = head["superseded"] & (
+                head["recorded_at"] == self.index.columns["recorded_at"][changed]
+            )
+            if (head["forgotten"] | unlinked).all():
                 self.index = self.index.in_memory()
-                self.index.erase(changed, checksums[changed])
+                self.index.erase(changed[~unlinked], checksums[changed[~unlinked]])  # it copies the columns
+                self.index.columns["checksum"][changed] = checksums[changed]
                 return True
         self.index, self._saved_rows = Index(), 0
         return True
