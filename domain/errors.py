@@ -14,7 +14,7 @@ class NotFound(LongholdError, LookupError):
 
 
 class VersionMismatch(LongholdError):
-    """The memory is no longer at `if_version`."""
+    """The memory is no longer at `if_version`, or was already superseded."""
 
 
 class Closed(LongholdError):
