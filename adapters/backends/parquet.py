@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise
 from math import ceil
 
@@ -48,6 +49,7 @@ class ParquetBackend:
         self._parsed: tuple[bytes, Catalog] | None = None
         self._unreadable: set[DataFile] = set()
         self._tidy = False  # whether the folder is known to have no leftovers
+        self._unfinished: tuple[int, DataFile, pa.Table] | None = None  # where a query ended within a file
 
     def claim(self, writer: str) -> None:
         with self._errors():
@@ -70,12 +72,26 @@ class ParquetBackend:
             self._change(catalog, manifest, events.numbers, events)
 
     def retrieve(self, numbers: Array) -> Events:
-        return self._select(lambda files: holding(files, numbers), lambda held: np.isin(held, numbers))
+        return self._select(
+            lambda files: holding(files, numbers),
+            lambda held: np.isin(held, numbers),
+            partial(read_file, self._folder),
+        )
 
     def query(self, first: int, last: int) -> Events:
+        """A run of queries, each from where the last one ended, fetches each file once."""
+        before, self._unfinished = self._unfinished, None
+
+        def read(file: DataFile) -> pa.Table | None:
+            table = before[2] if before and before[:2] == (first - 1, file) else read_file(self._folder, file)
+            if table is not None and last < file.last:
+                self._unfinished = last, file, table
+            return table
+
         return self._select(
             lambda files: [file for file in files if file.first <= last and first <= file.last],
             lambda held: (first <= held) & (held <= last),
+            read,
         )
 
     def delete(self, numbers: Array) -> None:
@@ -111,7 +127,10 @@ class ParquetBackend:
         return self._parsed[1]
 
     def _select(
-        self, choose: Callable[[list[DataFile]], list[DataFile]], wanted: Callable[[Array], Array]
+        self,
+        choose: Callable[[list[DataFile]], list[DataFile]],
+        wanted: Callable[[Array], Array],
+        read: Callable[[DataFile], pa.Table | None],
     ) -> Events:
         found: dict[DataFile, Events] = {}
         with self._errors():
@@ -121,7 +140,7 @@ class ParquetBackend:
                 for file in reversed(files):  # the newest are the first to go
                     if file in found:
                         continue
-                    if (table := read_file(self._folder, file)) is None:
+                    if (table := read(file)) is None:
                         self._unreadable.add(file)
                     else:
                         self._unreadable.discard(file)

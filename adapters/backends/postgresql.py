@@ -14,6 +14,7 @@ from longhold.adapters.backends.postgresql_session import Connection, Session
 from longhold.adapters.backends.rows import decode_rows, encode_rows
 from longhold.adapters.backends.scopes import Scope
 from longhold.adapters.backends.urls import ServerUrl
+from longhold.domain.budget import seconds_to_send
 from longhold.domain.errors import Damaged, LongholdError
 from longhold.domain.events import Events, Position
 from longhold.domain.ports import Location, Manifest
@@ -85,7 +86,7 @@ class PostgresBackend:
 
     def persist(self, events: Events, manifest: Manifest, expected: Position | None) -> None:
         numbers, rows = events.numbers.tolist(), encode_rows(events)
-        with self._transaction() as (db, store):
+        with self._transaction(seconds_to_send(events.nbytes)) as (db, store):
             check_position(self.manifest(), expected, self._where)
             db.execute(_DELETE, [store, numbers])
             with db.cursor().copy("COPY longhold_events (store, number, event) FROM STDIN BINARY") as copy:
@@ -104,7 +105,7 @@ class PostgresBackend:
         return self._select("number BETWEEN %s AND %s", int(first), int(last))
 
     def delete(self, numbers: Array) -> None:
-        with self._transaction() as (db, store):
+        with self._transaction(seconds_to_send(2 * numbers.nbytes)) as (db, store):
             db.execute(_DELETE, [store, numbers.tolist()])
             db.execute(_MOVE_OLDEST, [store, store, numbers.tolist()])
 

@@ -1,18 +1,19 @@
 """A connection to PostgreSQL that is made when first needed, and that a silent server cannot hang."""
 
 import math
-from collections.abc import Iterator
+import time
+from collections.abc import Generator, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, TypeVar
 
 import psycopg
-from psycopg.abc import RV, PQGen
 from psycopg.conninfo import conninfo_to_dict
 
 from longhold.adapters.backends.urls import ServerUrl
 from longhold.domain.errors import InvalidInput
 
-TIMEOUT_SECONDS = 3.0
+TIMEOUT_SECONDS = 3.0  # of silence
+T = TypeVar("T")
 
 # The server ends the transaction of a writer that hangs, and so frees its locks.
 _SETTINGS = """
@@ -28,12 +29,23 @@ class Connection(psycopg.Connection[tuple[Any, ...]]):
 
     patience = TIMEOUT_SECONDS
 
-    def wait(self, gen: PQGen[RV], interval: float = 0.1, timeout: float | None = None) -> RV:
+    def wait(self, gen: Generator[Any, Any, T], *arguments: Any, **options: Any) -> T:
+        return super().wait(self._until_silent(gen), *arguments, **options)
+
+    def _until_silent(self, steps: Generator[Any, Any, T]) -> Generator[Any, Any, T]:
+        """psycopg resumes this when the socket is ready, and with a false value when it has long not been."""
         try:
-            return super().wait(gen, interval, timeout or self.patience)
-        except psycopg.errors._WaitTimeout:
-            self.close()
-            raise psycopg.OperationalError(f"no answer in {self.patience:g} s") from None
+            awaited = next(steps)
+            while True:
+                deadline = time.monotonic() + self.patience
+                while not (ready := (yield awaited)):
+                    if time.monotonic() >= deadline:
+                        self.close()
+                        raise psycopg.OperationalError(f"no answer in {self.patience:.3g} s")
+                awaited = steps.send(ready)
+        except StopIteration as end:
+            result: T = end.value
+            return result
 
 
 class Session:
@@ -62,8 +74,12 @@ class Session:
                 self._connection = Connection.connect(autocommit=True, **self._parameters)
                 self._connection.patience = self._timeout
                 self._connection.execute(_SETTINGS)
-            self._connection.patience = max(self._timeout, patience)
-            yield self._connection
+            outer = self._connection.patience  # a use within another keeps that one's
+            self._connection.patience = outer + patience
+            try:
+                yield self._connection
+            finally:
+                self._connection.patience = outer
         except psycopg.Error as error:
             raise self._url.down(error) from None
 

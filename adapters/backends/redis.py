@@ -21,10 +21,11 @@ from longhold.adapters.backends.manifests import (
     missing_manifest,
     moved,
 )
-from longhold.adapters.backends.redis_client import make_client
+from longhold.adapters.backends.redis_client import make_client, waiting_longer
 from longhold.adapters.backends.rows import decode_rows, encode_rows
 from longhold.adapters.backends.scopes import Scope
 from longhold.adapters.backends.urls import ServerUrl
+from longhold.domain.budget import seconds_to_send
 from longhold.domain.errors import Damaged, LongholdError
 from longhold.domain.events import Events, Position
 from longhold.domain.ports import Location, Manifest
@@ -78,7 +79,8 @@ class RedisBackend:
         # The nonce tells this write from an earlier one at the same position, such as before an erasure.
         stored = encode_manifest(manifest, nonce=new_token())
         before = self._written if self._written and state.manifest else state.manifest
-        self._write(scripts.PERSIST, before or b"", stored, *pairs)
+        with self._errors(), waiting_longer(self._redis, seconds_to_send(events.nbytes)):
+            self._write(scripts.PERSIST, before or b"", stored, *pairs)
         self._written = stored
 
     def retrieve(self, numbers: Array) -> Events:

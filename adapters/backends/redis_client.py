@@ -1,6 +1,8 @@
 """A client for a Redis URL that never retries and never waits long."""
 
 import re
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -50,3 +52,15 @@ def make_client(url: ServerUrl, folder: Path) -> Redis:
         ssl=is_tls,
         **files,
     )
+
+
+@contextmanager
+def waiting_longer(client: Redis, seconds: float) -> Iterator[None]:
+    """Lengthens the timeout of a client that one thread uses, and that therefore has one connection."""
+    connection: Any = client.connection_pool.get_connection()
+    client.connection_pool.release(connection)
+    connection.update_current_socket_timeout(connection.socket_timeout + seconds)
+    try:
+        yield
+    finally:
+        connection.update_current_socket_timeout(connection.socket_timeout)

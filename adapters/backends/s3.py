@@ -1,23 +1,32 @@
 """A prefix in an S3 bucket, as a folder for cold storage."""
 
 import json
-import os
+import re
 import time
+from collections.abc import Callable
 from contextlib import suppress
-from functools import cached_property
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, TypeVar
 from urllib.parse import unquote
 
 from pyarrow import fs
 
+from longhold.adapters.backends.aws import configured_region, variable
 from longhold.adapters.backends.claims import held, new_token, unclaimed
 from longhold.adapters.backends.urls import ServerUrl
+from longhold.domain.budget import seconds_to_send
 from longhold.domain.errors import InvalidInput
 from longhold.domain.ragged import Bytes
 
 LEASE = "_longhold.lease"
 LEASE_SECONDS = 60.0  # long, as every renewal is paid for, and machines' clocks differ
 TIMEOUT_SECONDS = 3.0  # of silence
+_PAUSES = (0.1, 0.3, 1.0, 2.0)  # seconds before each retry
+# The client's own retries would also repeat each timeout, so a silent server would take long to notice.
+_is_busy = re.compile(
+    r"AWS Error (SLOW_DOWN|SERVICE_UNAVAILABLE|INTERNAL_FAILURE|THROTTLING)|HTTP status (429|50\d)"
+).search
+T = TypeVar("T")
 
 
 class Lease(NamedTuple):
@@ -42,9 +51,16 @@ class S3Folder:
         self._timeout = self._url.timeout(TIMEOUT_SECONDS)
         self._token = new_token()
         self._writer: str | None = None
+        self._clients: dict[int, fs.S3FileSystem] = {}
 
-    @cached_property
-    def _s3(self) -> fs.S3FileSystem:
+    def _client(self, sending: int = 0) -> fs.S3FileSystem:
+        """One that waits long enough for this many bytes to be sent. A client's timeout is fixed."""
+        longer = (1 << int(seconds_to_send(sending)).bit_length()) - 1
+        if longer not in self._clients:
+            self._clients[longer] = self._new_client(self._timeout + longer)
+        return self._clients[longer]
+
+    def _new_client(self, patience: float) -> fs.S3FileSystem:
         parts, options = self._url.parts, self._url.options
         if parts.username and parts.password:
             keys = {"access_key": unquote(parts.username), "secret_key": unquote(parts.password)}
@@ -54,13 +70,13 @@ class S3Folder:
                 "secret_key": "AWS_SECRET_ACCESS_KEY",
                 "session_token": "AWS_SESSION_TOKEN",
             }
-            keys = {key: value for key, name in names.items() if (value := _variable(name))}
+            keys = {key: value for key, name in names.items() if (value := variable(name))}
         return fs.S3FileSystem(
             **keys,
-            region=options.get("region") or _variable("AWS_REGION", "AWS_DEFAULT_REGION") or "us-east-1",
-            endpoint_override=options.get("endpoint") or _variable("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"),
+            region=options.get("region") or configured_region(),
+            endpoint_override=options.get("endpoint") or variable("AWS_ENDPOINT_URL_S3", "AWS_ENDPOINT_URL"),
             connect_timeout=self._timeout,
-            request_timeout=self._timeout,
+            request_timeout=patience,
             retry_strategy=fs.AwsStandardS3RetryStrategy(max_attempts=1),
             allow_delayed_open=True,  # one request for a small file, not three
         )
@@ -90,25 +106,35 @@ class S3Folder:
                 self.remove([LEASE])
 
     def sizes(self) -> dict[str, int]:
-        found = self._s3.get_file_info(fs.FileSelector(self._root, allow_not_found=True))
+        found = _retrying(
+            partial(self._client().get_file_info, fs.FileSelector(self._root, allow_not_found=True))
+        )
         return {info.base_name: info.size for info in found if info.is_file}
 
     def read(self, name: str) -> bytes | None:
-        try:
-            with self._s3.open_input_file(f"{self._root}/{name}") as file:
+        def get() -> bytes:
+            with self._client().open_input_file(f"{self._root}/{name}") as file:
                 content: bytes = file.read()
+                return content
+
+        try:
+            return _retrying(get)
         except FileNotFoundError:
             return None
-        return content
 
     def write(self, name: str, content: Bytes) -> None:
-        with self._s3.open_output_stream(f"{self._root}/{name}", compression=None) as file:
-            file.write(content)
+        def put() -> None:
+            with self._client(len(content)).open_output_stream(
+                f"{self._root}/{name}", compression=None
+            ) as file:
+                file.write(content)
+
+        _retrying(put)
 
     def remove(self, names: list[str]) -> None:
         for name in names:
             with suppress(FileNotFoundError):
-                self._s3.delete_file(f"{self._root}/{name}")
+                _retrying(partial(self._client().delete_file, f"{self._root}/{name}"))
 
     def sweep(self, names: list[str]) -> None:
         self.remove(names)
@@ -121,5 +147,13 @@ class S3Folder:
             return None
 
 
-def _variable(*names: str) -> str | None:
-    return next(filter(None, map(os.environ.get, names)), None)
+def _retrying(request: Callable[[], T]) -> T:
+    """S3 answers some requests with "try again", as a matter of course."""
+    for pause in _PAUSES:
+        try:
+            return request()
+        except OSError as error:
+            if not _is_busy(str(error)):
+                raise
+        time.sleep(pause)
+    return request()
