@@ -6,6 +6,7 @@ from pathlib import Path
 from longhold.domain.errors import EmbeddingFailed
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
+_PINNED = {DEFAULT_MODEL: "751bff37182d3f1213fa05d7196b954e230abad9"}  # any program may move a cache's `main`
 
 TOKENIZER = "tokenizer.json"
 TOKENIZER_SETTINGS = "tokenizer_config.json"
@@ -18,7 +19,7 @@ GRAPHS = ("onnx/model_quantized.onnx", "model_quantized.onnx", "onnx/model.onnx"
 def fetch_model(name: str | None = None) -> Path:
     """Downloads a model, unless it is a folder or is cached, and returns its folder.
 
-    Only a download uses the network. Its progress goes to stderr.
+    A name may end in `@` and a revision. Only a download uses the network. Its progress goes to stderr.
     """
     name = DEFAULT_MODEL if name is None else name
     if name.startswith(("/", ".", "~")) or _is_model(Path(name)):
@@ -28,7 +29,9 @@ def fetch_model(name: str | None = None) -> Path:
         return folder
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     try:
-        return _cached(name) or _download(name)
+        repository, _, revision = name.partition("@")
+        source = repository, revision or _PINNED.get(repository)
+        return _cached(*source) or _download(*source)
     except EmbeddingFailed:
         raise
     except Exception as error:
@@ -47,25 +50,25 @@ def _is_model(folder: Path) -> bool:
     return os.path.isfile(folder / TOKENIZER) and graph_in(folder) is not None  # noqa: PTH113
 
 
-def _cached(name: str) -> Path | None:
+def _cached(name: str, revision: str | None) -> Path | None:
     from huggingface_hub import try_to_load_from_cache
 
-    tokenizer = try_to_load_from_cache(name, TOKENIZER)
+    tokenizer = try_to_load_from_cache(name, TOKENIZER, revision=revision)
     if isinstance(tokenizer, str) and _is_model(Path(tokenizer).parent):
         return Path(tokenizer).parent
     return None
 
 
-def _download(name: str) -> Path:
+def _download(name: str, revision: str | None) -> Path:
     from huggingface_hub import hf_hub_download, model_info
 
     # Without a network this fails at once, where a download would retry for half a minute.
-    offered = {file.rfilename for file in model_info(name, timeout=10).siblings or ()}
+    offered = {file.rfilename for file in model_info(name, revision=revision, timeout=10).siblings or ()}
     graph = next((graph for graph in GRAPHS if graph in offered), None)
     if graph is None or TOKENIZER not in offered:
         raise EmbeddingFailed(f"the model {name!r} needs {TOKENIZER} and one of {', '.join(GRAPHS)}")
     for file in (TOKENIZER_SETTINGS, SENTENCE_SETTINGS, POOLING_SETTINGS, f"{graph}_data", graph):
         if file in offered:
-            hf_hub_download(name, file)
+            hf_hub_download(name, file, revision=revision)
     # Last, so that an interrupted download is not taken for a whole model.
-    return Path(hf_hub_download(name, TOKENIZER)).parent
+    return Path(hf_hub_download(name, TOKENIZER, revision=revision)).parent

@@ -1,16 +1,18 @@
 """Gives texts their vectors in the caller's process, with the store's model and no other."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import lru_cache
 
 import numpy as np
 
-from longhold.adapters.models import OnnxModel
+from longhold.adapters.models import DEFAULT_MODEL, OnnxModel
 from longhold.domain import checks
 from longhold.domain.drafts import Draft
-from longhold.domain.errors import EmbeddingFailed, InvalidInput, LongholdError
+from longhold.domain.errors import EmbeddingFailed, InvalidInput, LongholdError, WriteFailed
 from longhold.domain.passages import passages
 from longhold.domain.ports import Embedder
+from longhold.domain.probes import PROBE_TEXT, probe_of, probes_agree
 from longhold.domain.ragged import Array
 
 _OWN = "object:"  # marks the saved name of a user's own embedder, which no hub has
@@ -32,9 +34,22 @@ def name_of(embedder: object) -> str | None:
     return _OWN + name
 
 
+def check_loads(embedder: object) -> None:
+    """Tries a model before a new store saves its name, which may be mistyped."""
+    name = name_of(embedder)
+    if name and name != DEFAULT_MODEL and not name.startswith(_OWN):
+        Embedding(name, embedder, None).embed([PROBE_TEXT])
+
+
 class Embedding:
-    def __init__(self, name: str | None, given: object, dimensions: int | None) -> None:
-        self.name, self.dimensions = name, dimensions
+    """`probe` is the store's. If it has none, `keep` is offered the model's, and returns the saved one."""
+
+    def __init__(
+        self, name: str | None, given: object, dimensions: int | None, probe: str | None = None,
+        keep: Callable[[str], str | None] | None = None,
+    ) -> None:  # fmt: skip
+        self.name, self.dimensions, self.probe = name, dimensions, probe
+        self._keep, self._is_checked = keep, not (probe or keep)
         self.is_by_name = bool(name and not name.startswith(_OWN))  # so another process can load it
         self._model: Embedder | None = None
         if hasattr(given, "embed"):
@@ -61,7 +76,31 @@ class Embedding:
 
     def embed(self, texts: Sequence[str]) -> Array:
         batches = (texts[at : at + _TEXTS_AT_ONCE] for at in range(0, len(texts), _TEXTS_AT_ONCE))
-        return np.array([vector for batch in batches for vector in self._embed(batch)])
+        vectors = np.array([vector for batch in batches for vector in self._embed(batch)])
+        if len(vectors):
+            self.check_model()
+        return vectors
+
+    def check_model(self) -> None:
+        """Refuses a model that has changed under its name. Once it has passed, this does nothing."""
+        if self._is_checked or not self._model:
+            return
+        try:
+            probe = probe_of(self._model.embed([PROBE_TEXT])[0])
+        except Exception as error:
+            if self.probe:
+                raise EmbeddingFailed(f"the embedder {self.name!r} failed: {error!r}") from error
+            return  # a user's own may know only certain texts
+        if self._keep and not self.probe:
+            with suppress(WriteFailed):  # a full disk must not stop reads
+                self.probe = self._keep(probe)
+        if not probes_agree(self.probe, probe):
+            raise EmbeddingFailed(
+                f"the embedder {self.name!r} no longer gives the vectors that this store holds: bring back "
+                "the model that it was, or give the new one another name and move to it with "
+                "longhold.reembed (a hub's model may be named NAME@REVISION)"
+            )
+        self._is_checked = self.probe is not None
 
     def _embed(self, texts: Sequence[str]) -> list[Array]:
         if not self._model:

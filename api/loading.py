@@ -114,7 +114,9 @@ class Load:
 
         call, texts = None, [draft["text"] for draft in _lacking(drafts)]
         if spread and texts:
-            call = self._connection.persistently(lambda _: tasks.spread(embed, self._embedding.name, texts))
+            self._embedding.check_model()
+            model = self._embedding.name, self._embedding.probe
+            call = self._connection.persistently(lambda _: tasks.spread(embed, *model, texts))
         self._under_way.append(_Part(drafts, call, time.monotonic() + self._connection.timeout))
 
     def _store_until(self, left: int) -> None:
@@ -144,16 +146,16 @@ class Load:
                     draft["vector"] = vector
 
 
-def embed(model: str, texts: list[str]) -> list[Array]:
+def embed(model: str, probe: str | None, texts: list[str]) -> list[Array]:
     """A task, on any node."""
     drafts: list[Draft] = [{"text": text} for text in texts]
-    _on_one_cpu(model).fill(drafts)
+    _on_one_cpu(model, probe).fill(drafts)
     return [draft["vector"] for draft in drafts]
 
 
 @lru_cache(maxsize=1)
-def _on_one_cpu(model: str) -> Embedding:
-    return Embedding(model, OnnxModel(model, threads=1), None)
+def _on_one_cpu(model: str, probe: str | None) -> Embedding:
+    return Embedding(model, OnnxModel(model, threads=1), None, probe)
 
 
 def _lacking(drafts: dict[bytes, Draft]) -> list[Draft]:

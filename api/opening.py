@@ -3,12 +3,14 @@
 import os
 from collections.abc import Mapping, Sequence
 from datetime import tzinfo
+from functools import partial
 from pathlib import Path
 from types import EllipsisType
 from typing import Any
 
 from longhold.actors.connection import Connection
 from longhold.actors.runtime import Runtime
+from longhold.adapters import settings_file
 from longhold.adapters.backends.registry import check_url
 from longhold.adapters.model_files import DEFAULT_MODEL
 from longhold.adapters.zones import zone_of
@@ -17,7 +19,7 @@ from longhold.domain.errors import InvalidInput, Unavailable
 from longhold.domain.ports import Embedder
 from longhold.domain.settings import check_settings
 from longhold.domain.urls import with_variables
-from longhold.embedding import Embedding, name_of
+from longhold.embedding import Embedding, check_loads, name_of
 from longhold.progress import Display, Listener
 from longhold.store import Store
 
@@ -68,10 +70,13 @@ def connect(
     for url in urls:
         check_url(with_variables(url, os.environ))
     seconds = checks.check_number(timeout, "timeout", 0.001, 1e9)
+    if embedder is not ... and not os.path.exists(folder / settings_file.NAME):  # noqa: PTH110
+        check_loads(embedder)
     for_new = {"embedder": DEFAULT_MODEL, **(defaults or {})}
     connection = Connection(make_runtime(), folder, asked, for_new, urls, seconds, Display(progress))
     found = connection.welcome.settings
-    return connection, Embedding(found.embedder, embedder, found.dimensions)
+    keep = partial(connection.ask, "keep_probe")
+    return connection, Embedding(found.embedder, embedder, found.dimensions, found.probe, keep)
 
 
 def folder_at(path: object) -> Path:

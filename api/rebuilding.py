@@ -25,6 +25,7 @@ from longhold.store import Store
 _INHERITED = (
     "embedder",
     "dimensions",
+    "probe",
     "partition_capacity",
     "max_open_partitions",
     "half_life_hours",
@@ -51,7 +52,7 @@ def restore(path: StrPath, source: str, *, partial: bool = False, **options: Any
         is_new = _begin_restore(folder, manifest)
         try:
             connection, embedding = connect(
-                folder, defaults={name: manifest.settings[name] for name in _INHERITED}, **options
+                folder, defaults={name: manifest.settings.get(name) for name in _INHERITED}, **options
             )
         except BaseException:
             if is_new and not (folder / settings_file.NAME).exists():

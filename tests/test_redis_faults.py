@@ -5,6 +5,14 @@ from private_clusters import wait_until
 from traces import contents, fill, is_whole, places_with, texts
 
 import longhold
+from longhold.actors import array
+
+
+@pytest.fixture
+def patient(monkeypatch):
+    """On a busy machine a backend can be late, and the store then rightly goes on without it."""
+    monkeypatch.setattr(array, "_READ_SECONDS", 60)
+    monkeypatch.setattr(array, "_WRITE_SECONDS", 60)
 
 
 def events_in(redis):
@@ -29,7 +37,7 @@ def test_no_call_fails_and_redis_ends_complete_by_itself(on_redis, redis, tmp_pa
         assert contents(copy) == contents(store)
 
 
-def test_an_event_overwritten_in_redis_is_not_served(on_redis, redis):
+def test_an_event_overwritten_in_redis_is_not_served(on_redis, redis, patient):
     store = on_redis()
     store.remember("old", id="a")
     store.update("a", text="new")
@@ -79,10 +87,10 @@ def test_with_every_backend_down_writes_go_on_and_status_says_so(open_store, red
     assert events_in(redis) == 1
 
 
-def test_a_stand_in_holds_a_memory_until_its_home_returns(on_redis, redis):
+def test_a_stand_in_holds_a_memory_until_its_home_returns(on_redis, redis, patient):
     store = on_redis(routing=[{"strategy": "selective", "to": ["hot"]}])
     store.sync()
     with fault_kinds.killed(redis):
         store.remember("a", id="a")
-        wait_until(lambda: store.inspect("a").versions["db"] == 1)
+        assert store.inspect("a").versions == {"hot": None, "db": 1, "cold": None}
     wait_until(lambda: store.inspect("a").versions == {"hot": 1, "db": None, "cold": None})

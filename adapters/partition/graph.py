@@ -8,7 +8,6 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -22,6 +21,7 @@ from longhold.adapters.partition.graph_file import GraphFile
 from longhold.adapters.partition.native import has_bit, kernel, offer, reads
 from longhold.adapters.partition.nearest import Wanted
 from longhold.adapters.partition.scores import STRENGTH, Top, empty_top, strength_part, strength_parts
+from longhold.domain.health import TaskHealth
 from longhold.domain.ragged import Array
 
 LEAST_ROWS = 200_000
@@ -59,13 +59,17 @@ class Graph:
     def __init__(self, file: GraphFile, contents: Contents) -> None:
         self.ready: Ready | None = None
         self.preparing: threading.Thread | None = None
+        self.health = TaskHealth()
         self._file, self._contents = file, contents
+        self._unsaved: Any = None  # kept so that a retry need not build it again
         self._due_after = LOAD_AFTER if file.exists() else BUILD_AFTER
         self._scans = Cost()
         self._asked: deque[Array] = deque(maxlen=_SAMPLE)
 
     def nearest(self, queries: Array, wanted: Wanted, scan: Callable[[Array], Top]) -> Top:
         """By whichever way has been the cheaper for such a query."""
+        if self.preparing and self.health.should_retry and not self.preparing.is_alive():
+            self._start_preparing(wanted.strength)
         if (share := count_rows(wanted.selected) / self._contents.size) < _BROAD:
             return scan(queries)
         began, ready = time.perf_counter(), self.ready
@@ -95,10 +99,15 @@ class Graph:
         strongest = float(strength_parts(strength, rows).max())
 
         def prepare() -> None:
-            with suppress(OSError, RuntimeError, MemoryError):  # it is only a cache
-                hnsw = self._file.load(asked.shape[1]) or self._file.build(vectors)
-                if hnsw and (effort := _least_effort(hnsw, vectors, asked)):
-                    self.ready = Ready(hnsw, effort, owners, strongest, Cost())
+            with self.health.attempt():
+                if not self._unsaved:
+                    hnsw = self._file.load(asked.shape[1]) or self._file.build(vectors)
+                    if hnsw and (effort := _least_effort(hnsw, vectors, asked)):
+                        self.ready = Ready(hnsw, effort, owners, strongest, Cost())
+                    self._unsaved = hnsw
+                if self._unsaved:
+                    self._file.save(self._unsaved)
+                    self._unsaved = None
 
         self.preparing = threading.Thread(target=prepare, daemon=True)
         self.preparing.start()

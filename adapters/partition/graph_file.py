@@ -10,6 +10,7 @@ from typing import Any
 
 from longhold.adapters.arrow_files import digest_of, is_sound
 from longhold.adapters.files import UNFINISHED
+from longhold.adapters.partition.hnsw import new_index
 from longhold.domain.ragged import Array
 
 FORMAT = 1
@@ -32,7 +33,7 @@ class GraphFile:
     def load(self, dimensions: int) -> Any:
         for path in self._paths():
             if is_sound(path):  # a damaged one can crash hnswlib
-                index = _new_index(dimensions)
+                index = new_index(dimensions)
                 index.load_index(str(path))
                 return index
             path.unlink(missing_ok=True)
@@ -40,7 +41,7 @@ class GraphFile:
 
     def build(self, batches: Sequence[Array]) -> Any:
         """Labels the vectors by their order. Takes minutes, of the time that no one else wants."""
-        index = _new_index(batches[0].shape[1])
+        index = new_index(batches[0].shape[1])
         index.init_index(sum(map(len, batches)), _LINKS, _BUILD_EFFORT)
         with ThreadPoolExecutor(1, initializer=_run_when_idle) as idle:
             for vectors in batches:
@@ -48,10 +49,13 @@ class GraphFile:
                     if self._abandoned:
                         return None
                     idle.submit(index.add_items, vectors[at : at + _VECTORS_AT_ONCE], num_threads=1).result()
-        with self._saving, suppress(OSError):
-            if not self._abandoned:
-                self._save(index)
         return index
+
+    def save(self, index: Any) -> None:
+        """Does nothing if it is saved already."""
+        with self._saving:
+            if not (self._abandoned or self.exists()):
+                self._save(index)
 
     def abandon(self) -> None:
         """Nothing is written after this returns."""
@@ -71,16 +75,11 @@ class GraphFile:
         try:
             unfinished.touch(mode=0o600)
             index.save_index(str(unfinished))
-            if unfinished.stat().st_size == index.index_file_size():  # hnswlib reports no write error
-                unfinished.rename(self._folder / f"{self._stem}-{digest_of(unfinished)}.hnsw")
+            if unfinished.stat().st_size != index.index_file_size():  # hnswlib reports no write error
+                raise OSError(f"the graph in {self._folder} was saved only in part: is the disk full?")
+            unfinished.rename(self._folder / f"{self._stem}-{digest_of(unfinished)}.hnsw")
         finally:
             unfinished.unlink(missing_ok=True)
-
-
-def _new_index(dimensions: int) -> Any:
-    import hnswlib
-
-    return hnswlib.Index("cosine", dimensions)
 
 
 def _run_when_idle() -> None:

@@ -4,6 +4,7 @@ The kernels have explicit signatures, so that they compile once, at import, and 
 """
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ from numba import carray, njit, types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from longhold.adapters.partition.kernel_cache import digest_of_sources
 from longhold.domain.ragged import Array, Bytes
 
 ONE = np.uint64(1)
@@ -24,9 +26,18 @@ def reads(item: Any, dimensions: int = 1) -> Any:
 
 
 def kernel(*arguments: Any, fastmath: bool = False) -> Callable[[Kernel], Kernel]:
-    compile: Callable[[Kernel], Kernel] = njit(
-        arguments, cache=True, nogil=True, error_model="numpy", fastmath=fastmath
-    )
+    jit = partial(njit, arguments, nogil=True, error_model="numpy", fastmath=fastmath)
+
+    def compile(function: Kernel) -> Kernel:
+        compiled: Kernel
+        try:
+            # The name goes into the cache's file names. `reads` stands for this file's instructions.
+            function.__qualname__ += f"_{digest_of_sources(function, reads)}"
+            compiled = jit(cache=True)(function)
+        except Exception:  # no folder is writable, or the disk is full, or the cache is damaged
+            compiled = jit(cache=False)(function)
+        return compiled
+
     return compile
 
 
