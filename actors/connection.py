@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 from longhold.actors.cluster_notice import this_software
 from longhold.actors.hello import Credentials, Hello, Welcome, check_not_shut_down
 from longhold.actors.runtime import Actor, Call, Gone, Plan, Runtime
+from longhold.adapters.backends.aws import file_variables
 from longhold.domain.commands import Command, new_command_id
 from longhold.domain.errors import Closed, Held, InvalidInput, LongholdError, Unavailable
 from longhold.domain.reports import Progress
@@ -39,7 +40,8 @@ class Connection:
     ) -> None:  # fmt: skip
         self.runtime, self.folder, self.timeout, self.show = runtime, folder, timeout, show
         self._name = f"longhold-{blake2b(os.fsencode(folder), digest_size=12).hexdigest()}"
-        environment = {name: value for name, value in os.environ.items() if name.startswith(_PASSED_ON)}
+        environment = file_variables()
+        environment |= {name: value for name, value in os.environ.items() if name.startswith(_PASSED_ON)}
         self._hello = Hello(secrets.randbits(63), asked, defaults, Credentials({}, environment))
         self._router: Actor | None = None
         self._connecting = threading.Lock()

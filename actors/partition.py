@@ -136,6 +136,8 @@ class PartitionHost:
             partition.check()
             partition.retry_saving()
             tasks[f"save index {number}"] = partition.save_health.status
+            if partition.graph and partition.graph.preparing:
+                tasks[f"build graph {number}"] = partition.graph.health.status
         return tasks
 
     def _take_turn(self, read: _Read) -> Answer | Unfinished:

@@ -9,6 +9,7 @@ import tomli_w
 
 from longhold.adapters.files import replacing
 from longhold.domain.errors import Damaged, check_format
+from longhold.domain.filters import with_explicit_equality
 from longhold.domain.settings import Settings
 
 NAME = "longhold.toml"
@@ -25,7 +26,7 @@ def read_settings(folder: Path) -> Settings | None:
             raise KeyError(min(lacking))
         for rule in values["routing"]:
             if isinstance(rule.get("where"), str):
-                rule["where"] = json.loads(rule["where"])
+                rule["where"] = with_explicit_equality(json.loads(rule["where"]))
         return Settings.parse(values)
     except FileNotFoundError:
         return None

@@ -23,7 +23,7 @@ _model_named = lru_cache(maxsize=4)(OnnxModel)
 def name_of(embedder: object) -> str | None:
     """As it is saved in the settings."""
     if embedder is None or isinstance(embedder, str):
-        return embedder
+        return None if embedder is None else checks.check_id(embedder, "embedder")
     if isinstance(embedder, OnnxModel):
         return embedder.name
     name = getattr(embedder, "name", None)

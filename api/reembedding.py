@@ -6,6 +6,7 @@ import numpy as np
 
 from longhold import cancelling
 from longhold.adapters import settings_file
+from longhold.adapters.zones import zone_of
 from longhold.domain.drafts import Draft
 from longhold.domain.errors import InvalidInput
 from longhold.domain.events import Events
@@ -13,7 +14,7 @@ from longhold.domain.ports import Embedder
 from longhold.domain.ragged import Ragged
 from longhold.domain.reports import Progress
 from longhold.embedding import Embedding, name_of
-from longhold.opening import StrPath, connect, folder_at, open
+from longhold.opening import StrPath, connect, folder_at
 from longhold.progress import Listener
 from longhold.store import Store
 
@@ -34,7 +35,13 @@ def reembed(path: StrPath, embedder: str | Embedder, *, progress: Listener | Non
                 connection.ask("stage", name, _embedded(events, embedding))
             else:
                 switched = connection.switch_model(name)
-    return open(folder, embedder=embedder, progress=progress)
+    connection, embedding = connect(folder, embedder=embedder, progress=progress)
+    try:
+        embedding.check_model()  # saves its probe, or finds that only the name was the same
+    except BaseException:
+        connection.close()
+        raise
+    return Store(connection, embedding, zone_of(None))
 
 
 def _embedded(events: Events, embedding: Embedding) -> Events:

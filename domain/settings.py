@@ -117,7 +117,7 @@ def _check_backends(backends: object) -> dict[str, str]:
                 f"a backend's name is up to 64 letters, digits, '_', '.' and '-', not {name!r:.80}"
             )
     urls = {
-        name: without_secrets(checks.check_string(url, "a backend's URL", 4096))
+        checks.plain_value(name): without_secrets(checks.check_string(url, "a backend's URL", 4096))
         for name, url in backends.items()
     }
     if len(set(urls.values())) < len(urls):

@@ -59,7 +59,7 @@ def test_reembedding_resumes_and_loses_nothing(open_store, tmp_path):
 
     model, steps = Letters("new", "wxyz"), []
     with longhold.reembed(tmp_path / "store", model, progress=steps.append) as store:
-        assert model.embedded == 11
+        assert model.embedded == 11 + 1  # and the probe text
         assert ("embedding", 21, 32) in steps
         assert {each.id: (each.text, each.version, each.recorded_at) for each in store.browse()} == before
         assert store.recall(vector=[0, 0, 1, 0], k=1)[0].memory.id == "3"

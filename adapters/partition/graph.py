@@ -102,6 +102,7 @@ class Graph:
             with self.health.attempt():
                 if not self._unsaved:
                     hnsw = self._file.load(asked.shape[1]) or self._file.build(vectors)
+                    self._contents.check(reread=True)  # a graph of damaged vectors would outlive their repair
                     if hnsw and (effort := _least_effort(hnsw, vectors, asked)):
                         self.ready = Ready(hnsw, effort, owners, strongest, Cost())
                     self._unsaved = hnsw
