@@ -14,9 +14,8 @@ _LEAST_COSINE = 0.97  # CPUs round an int8 model's sums in different ways
 
 def probe_of(vector: Array) -> str:
     """The probe text's vector, as it is saved."""
-    part = np.asarray(vector, np.float64)
     # Folded, not cut short: a sparse vector may have nothing in its first dimensions.
-    part = np.bincount(np.arange(len(part)) % _DIMENSIONS, part)
+    part = np.bincount(np.arange(len(vector)) % _DIMENSIONS, np.asarray(vector, np.float64))
     return check_probe(b64encode((part / (np.linalg.norm(part) or 1)).astype("<f2").tobytes()).decode())
 
 
