@@ -42,6 +42,11 @@ def fitted_sets(options):
     }
 
 
+def held_out_sets():
+    """Written after the weights were fixed. Never fit or tune to these."""
+    return {"fresh facts": facts("fresh_facts.txt"), "fresh replies": replies("fresh_replies.toml")}
+
+
 def locomo(path):
     """With those questions that have an answer, and evidence that exists."""
     return [_locomo_conversation(sample) for sample in json.loads(Path(path).read_bytes())]

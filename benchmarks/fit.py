@@ -32,7 +32,7 @@ FOLDS = 5
 SETS = {
     "BEAM": (1.0, 8),
     "BEAM without speakers": (0.3, 8),
-    "LoCoMo": (1.5, 8),
+    "LoCoMo": (2.2, 8),
     "replies": (0.4, 1.5),
     "facts": (1.0, 1.5),
     "changes": (0.4, 1.5),
@@ -74,9 +74,9 @@ class Objective:
 
     def __init__(self, cases):
         found = [relevance.evidence(case.query, case.candidates) for case in cases]
-        meaning, keywords, self.context, self.signals, is_echo = map(np.concatenate, zip(*found, strict=True))
-        self.match = meaning + keywords + 1e-9
-        self.fixed = np.log(relevance.ECHO) * is_echo
+        *matches, self.context, self.signals, is_echo = map(np.concatenate, zip(*found, strict=True))
+        self.match = sum(matches) + 1e-9
+        self.fixed = np.log(relevance.REPEAT) * is_echo
         sizes = {name: sum(case.set == name for case in cases) for name in SETS}
         self.rights, wrongs, self.worth, self.half, start = [], [], [], [], 0
         for case in cases:

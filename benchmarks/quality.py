@@ -1,7 +1,7 @@
 """How much of each question's evidence is found, beside plain searches and peers on the same model.
 
-make bench ARGS="quality.py path/to/locomo10.json"
-Without a file, it runs on the short facts of facts.py.
+make bench ARGS="quality --beam BEAM.json --locomo LOCOMO.json"
+Without those files, it runs on the sets in data/.
 """
 
 import argparse
@@ -11,27 +11,33 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
-import facts
-import locomo
+import conversations
+import evidence
 import numpy as np
 from engines import Chroma, K, LanceDB
-from measuring import print_table
+from measuring import folder_megabytes, print_table, timed
 
 import longhold
 from longhold.adapters.keywords import keywords, query_keywords
-from longhold.adapters.models import OnnxModel
+from longhold.adapters.models import DEFAULT_MODEL, OnnxModel
 
 
-def by_longhold(conversations, folder, **settings):
-    """Through the public API, with default settings."""
+def by_longhold(chats, folder, **settings):
+    """Through the public API. Also the seconds that loading took."""
+
+    def load():
+        for chat in chats:
+            store.remember_many([turn._asdict() for turn in chat.turns], namespace=chat.name)
+        store.sync()
+
     with longhold.open(folder, **settings) as store:
-        for each in conversations:
-            store.remember_many([turn._asdict() for turn in each.turns], namespace=each.name)
-    with longhold.open(folder) as store:
-        asked = [(each.name, question.text) for each in conversations for question in each.questions]
+        store.recall("the model is loaded before the clock starts")
+        seconds = timed(load)
+    with longhold.open(folder, timezone="UTC") as store:
+        asked = [(chat.name, question.text) for chat in chats for question in chat.questions]
         ranked = [[hit.memory.id for hit in store.recall(text, namespace=name, k=K)] for name, text in asked]
         store.shutdown()
-    return ranked
+    return ranked, seconds
 
 
 def by_vectors(folder, texts, vectors, questions, queries):
@@ -73,39 +79,49 @@ OTHERS = {
 }
 
 
+def by_others(chats, folder, model):
+    """Each has one vector for a turn."""
+    rankings = {name: [] for name in OTHERS}
+    for at, chat in enumerate(chats):
+        texts, questions = [turn.text for turn in chat.turns], [question.text for question in chat.questions]
+        inputs = texts, model.embed(texts), questions, model.embed(questions)
+        for name, search in OTHERS.items():
+            found = search(folder / f"{name}-{at}", *inputs)
+            rankings[name] += [[chat.turns[int(row)].id for row in rows] for rows in found]
+    return rankings
+
+
+def compare(name, chats, folder, options):
+    ours, seconds = by_longhold(chats, folder / "whole", embedder=options.model)
+    rankings = {"Longhold": ours} | by_others(chats, folder, OnnxModel(options.model))
+    questions = [question for chat in chats for question in chat.questions]
+    summaries = {who: evidence.summarise(zip(questions, own, strict=True)) for who, own in rankings.items()}
+    for category, figures in summaries["Longhold"].items():
+        _, *measures = figures
+        rows = [[who, *(f"{own[category][each]:.3f}" for each in measures)] for who, own in summaries.items()]
+        print_table([f"{name}: {category} ({figures['questions']} questions)", *measures], rows)
+
+    text = sum(len(turn.text.encode()) for chat in chats for turn in chat.turns) / 1e6
+    disk = folder_megabytes(folder / "whole")
+    print(f"{text:.2f} MB of text loaded in {seconds:.1f} s, and takes {disk:.0f} MB on disk.\n")
+    if options.rolls:
+        rolled, _ = by_longhold(chats, folder / "rolled", embedder=options.model, partition_capacity=200)
+        overlap = np.mean([len({*a} & {*b}) / len(a) for a, b in zip(ours, rolled, strict=True)])
+        print(f"The top ten with partition_capacity=200 and with one partition overlap by {overlap:.3f}.\n")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("locomo", type=Path, nargs="?")
-    path = parser.parse_args().locomo
-    conversations = locomo.load(path) if path else facts.load()
+    conversations.add_options(parser)
+    parser.add_argument("--sets", nargs="+", help="the names of those to run")
+    parser.add_argument("--model", default=DEFAULT_MODEL)
+    parser.add_argument("--rolls", action="store_true", help="also compare with a store of many partitions")
+    options = parser.parse_args()
     os.environ.setdefault("LANCEDB_LOG", "error")
-    model = OnnxModel()
-    with tempfile.TemporaryDirectory() as scratch:
-        rankings = {"Longhold": by_longhold(conversations, Path(scratch, "one"))} | {
-            name: [] for name in OTHERS
-        }
-        rolled = by_longhold(conversations, Path(scratch, "many"), partition_capacity=200)
-        for at, each in enumerate(conversations):
-            texts, questions = (
-                [turn.text for turn in each.turns],
-                [question.text for question in each.questions],
-            )
-            inputs = texts, model.embed(texts), questions, model.embed(questions)
-            for name, search in OTHERS.items():
-                found = search(Path(scratch, f"{name}-{at}"), *inputs)
-                rankings[name] += [[each.turns[int(row)].id for row in rows] for rows in found]
-
-    questions = [question for each in conversations for question in each.questions]
-    summaries = {name: locomo.summarise(zip(questions, own, strict=True)) for name, own in rankings.items()}
-    for category, (count, *names) in (
-        (c, [f["questions"], *list(f)[1:]]) for c, f in summaries["Longhold"].items()
-    ):
-        rows = [
-            [name, *(f"{own[category][figure]:.3f}" for figure in names)] for name, own in summaries.items()
-        ]
-        print_table([f"{category} ({count} questions)", *names], rows)
-    overlap = np.mean([len({*a} & {*b}) / len(a) for a, b in zip(rankings["Longhold"], rolled, strict=True)])
-    print(f"The top ten with partition_capacity=200 and with one partition overlap by {overlap:.3f}.")
+    sets = conversations.fitted_sets(options) | conversations.held_out_sets()
+    for name in options.sets or sets:
+        with tempfile.TemporaryDirectory() as scratch:
+            compare(name, sets[name], Path(scratch), options)
 
 
 if __name__ == "__main__":

@@ -17,8 +17,7 @@ LEAST_SPREAD = 0.45
 
 KEYWORDS = 0.22  # what a point of BM25 counts, where the best meaning counts 1
 # Among few memories every word is rare, so a row earns trust by having the question's other words too.
-FEW_ROWS = 150
-COVERAGE = 0.7
+FEW_ROWS = 80
 
 
 class Statistics(NamedTuple):
@@ -75,7 +74,7 @@ def keywords(statistics: Statistics, rows: Rows) -> Array:
     """Each row's score for each term."""
     rarity = statistics.rarity
     coverage = (rows.frequencies > 0) @ rarity / (rarity.sum() or 1)
-    trust = statistics.rows / (statistics.rows + FEW_ROWS) + COVERAGE * coverage**2
+    trust = (statistics.rows / (statistics.rows + FEW_ROWS)) ** 2 + coverage**3
     scores: Array = bm25(statistics, rows) * (KEYWORDS * trust)[:, None]
     return scores
 

@@ -13,19 +13,18 @@ from longhold.domain import matching, traits
 from longhold.domain.matching import Rows, Statistics
 from longhold.domain.queries import TextQuery
 from longhold.domain.ragged import Array
-from longhold.domain.signals import MOST_PASSAGES, SIGNALS, lateness, signals
+from longhold.domain.signals import MOST_PASSAGES, SIGNALS, lateness, news, signals
 from longhold.domain.turns import CONTEXT, context
 from longhold.domain.weights import WEIGHTS
 
 SEEDS = 16
 LENGTH_LUCK = 0.15  # the best of n passages is better by chance, by about n to this power
-REPEAT = 0.25  # the share of its score that a copy keeps: a good match has more than this of the best
-ECHO = 0.05  # the share that an earlier asking of the question keeps
-ECHO_TERMS = 2  # it may have this many telling terms that the question lacks
+REPEAT = 0.07  # the share of its score that a copy keeps, or an earlier asking of the question
+ECHO_TERMS = 2  # an earlier asking may have this many telling terms that the question lacks
 
 _FACTORS = {
     "speaker": ("assistant_for_user", "assistant_for_assistant", "assistant", "speaker_named"),
-    "date": ("period", "outdated"),
+    "date": ("period", "outdated", "restated"),
 }
 _FACTORS["fit"] = tuple(name for name in SIGNALS if not any(name in own for own in _FACTORS.values()))
 PARTS = ("meaning", "keywords", "context", *_FACTORS, "repeat", "strength")
@@ -42,6 +41,7 @@ class Evidence(NamedTuple):
 
     meaning: Array
     keywords: Array
+    news: Array
     context: Array  # a column for each of CONTEXT
     signals: Array  # a column for each of SIGNALS
     is_echo: Array
@@ -75,13 +75,15 @@ def seeds(query: TextQuery, statistics: Statistics, pool: Rows) -> Array:
 def evidence(query: TextQuery, candidates: Candidates) -> Evidence:
     statistics, rows, follows = candidates
     is_echo = _echoes(query, rows)
-    meaning, terms = _match(statistics, rows, rows.cosine[~is_echo] if is_echo.any() else rows.cosine)
+    meaning, terms = _match(statistics, rows, _distinct_cosines(rows, ~is_echo))
     keywords = terms.sum(axis=1)
     match = meaning + keywords
     around = np.zeros((len(match), len(CONTEXT)))
     if follows is not None:
         around = context(rows, follows, terms * ~is_echo[:, None], match)
-    return Evidence(meaning, keywords, around, signals(query, rows, match * ~is_echo), is_echo)
+    match = match * ~is_echo
+    inherited = news(query, rows, match)
+    return Evidence(meaning, keywords, inherited, around, signals(query, rows, match + inherited), is_echo)
 
 
 def rank(query: TextQuery, candidates: Candidates, weights: Weights = _FITTED) -> tuple[Array, Array]:
@@ -90,11 +92,11 @@ def rank(query: TextQuery, candidates: Candidates, weights: Weights = _FITTED) -
     # A score after each part but the last, so that a part is the difference that it makes.
     steps = np.empty((len(rows.number), len(PARTS)))
     steps[:, 0], steps[:, 1] = found.meaning, found.meaning + found.keywords
-    steps[:, 2] = steps[:, 1] + found.context @ weights.context
+    steps[:, 2] = steps[:, 1] + found.news + found.context @ weights.context
     steps[:, 3:-2] = steps[:, 2:3] * np.exp((found.signals @ weights.factors).cumsum(axis=1))
     scores = steps[:, -3].copy()
     if found.is_echo.any():
-        scores[found.is_echo] *= ECHO * min(scores[~found.is_echo].max() / (scores.max() or 1), 1) or ECHO
+        scores[found.is_echo] *= REPEAT * (scores[~found.is_echo].max() / (scores.max() or 1) or 1)
     steps[:, -2] = scores
     steps /= scores.max() or 1
     steps[:, -1] = steps[:, -2] + rows.strength
@@ -119,6 +121,12 @@ def _match(statistics: Statistics, rows: Rows, among: Array) -> tuple[Array, Arr
     """Each row's score for meaning, and for each term."""
     luck = np.clip(rows.passages, 1, MOST_PASSAGES) ** LENGTH_LUCK
     return matching.meaning(rows.cosine, among) / luck, matching.keywords(statistics, rows) / luck[:, None]
+
+
+def _distinct_cosines(rows: Rows, among: Array) -> Array:
+    """One for each text, or a crowd of copies would make every other text look far off."""
+    nearest_first = np.flatnonzero(among)[np.argsort(-rows.cosine[among])]
+    return rows.cosine[nearest_first[first_copies(rows.fingerprint[nearest_first])]]
 
 
 def _echoes(query: TextQuery, rows: Rows) -> Array:

@@ -1,5 +1,5 @@
 import random
-from itertools import pairwise
+import re
 
 import pytest
 
@@ -12,7 +12,7 @@ def test_a_short_text_is_its_own_passage(text):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_passages_are_small_overlap_and_cover_the_text(seed):
+def test_passages_are_small_and_cover_the_text(seed):
     rng = random.Random(seed)
     gaps = rng.choice([[""], [" "], [" "] * 20 + [". ", "\n"], [""] * 30 + ["。"]])
     letters = rng.sample(range(0x4E00, 0x9000), 400) + rng.sample(range(0x20000, 0x21000), 100)
@@ -20,21 +20,24 @@ def test_passages_are_small_overlap_and_cover_the_text(seed):
     text = "".join(chr(letter) + "ab"[: rng.randrange(3)] + rng.choice(gaps) for letter in letters)
     pieces = passages(text)
     assert all(piece in text and len(piece.encode()) <= WINDOW for piece in pieces)
-    for start in range(len(text)):  # no cut parts a phrase in every passage
-        assert any(text[start : start + 5].strip() in piece for piece in pieces)
+    for sentence in re.split(r"(?<=\. )|(?<=[\n。])", text):
+        for start in range(len(sentence)):  # no cut parts a phrase in every passage
+            assert any(sentence[start : start + 5].strip() in piece for piece in pieces)
 
 
-def test_each_sentence_is_a_passage_alone_and_with_the_next():
+@pytest.mark.parametrize("place", [0, 37, 100])
+def test_windows_hold_whole_sentences_and_an_aside_stands_alone(place):
     sentences = [f"Crate {i} went to dock {i * 7} by the late train." for i in range(100)]
+    sentences.insert(place, aside := "My physician forbids coffee.")
     pieces = passages(" ".join(sentences))
-    assert set(sentences) <= set(pieces)
-    assert all(any(" ".join(pair) in piece for piece in pieces) for pair in pairwise(sentences))
+    assert aside in pieces and len(pieces) < 20
+    assert all(any(sentence in piece for piece in pieces) for sentence in sentences)
 
 
 @pytest.mark.parametrize("gap", ["", "图", ". ", " "])
 def test_the_longest_text_makes_a_bounded_number_of_passages(gap):
     text = gap.join(map(str, range(200_000))).encode()[: 2**20].decode(errors="ignore")
-    assert 2**20 / WINDOW < len(passages(text)) <= 8_200
+    assert 2**20 / WINDOW < len(passages(text)) <= 4_000
 
 
 def test_blank_stretches_make_no_passages_but_a_blank_text_has_one():

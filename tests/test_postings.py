@@ -1,12 +1,14 @@
 """The inverted index and the keyword kernels, against brute force."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
 from longhold.adapters.partition import words
 from longhold.adapters.partition.bitmaps import to_bitmap
 from longhold.adapters.partition.postings import Postings, Run, marked
-from longhold.domain.matching import Question, Statistics, bm25
+from longhold.domain.matching import Statistics, bm25
 from longhold.domain.terms import exactly
 
 
@@ -47,10 +49,11 @@ def test_statistics_and_the_best_by_keywords_count_only_the_visible_rows(seed, s
     total, having = words.statistics(slices, to_bitmap(shown), lengths, lengths.sum())
     assert (total, having.tolist()) == (lengths[shown].sum(), (frequencies > 0).sum(axis=0).tolist())
 
-    question = Question.of("", terms, (), Statistics(shown.sum(), total, having))
+    statistics = Statistics(shown.sum(), total, having)
     peak, zeros = chance.random(len(texts), np.float32), np.zeros(len(texts), np.int64)
     strength = peak, zeros, zeros.astype(np.uint8), zeros.astype(np.int32), np.ones(1), 0.3, 0
-    scores = bm25(question, frequencies, lengths).sum(axis=1) * (1 + 0.3 * peak)
-    weighing = question.weights, question.mean_length, strength
+    rows = SimpleNamespace(frequencies=frequencies, length=lengths)
+    scores = bm25(statistics, rows).sum(axis=1) * (1 + 0.3 * peak)
+    weighing = statistics.rarity, statistics.mean_length, strength
     best = words.best_by_keywords(slices, to_bitmap(shown), lengths, *weighing, 8)
     assert np.sort(scores[best]) == pytest.approx(np.sort(scores[scores > 0])[-8:], rel=1e-5)

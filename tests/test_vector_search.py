@@ -149,7 +149,8 @@ def test_a_long_memory_is_found_once_by_any_of_its_passages(open_store):
         embed=lambda texts: [vectors[int(re.search(r"\d+|$", text)[0] or 0)] for text in texts],
     )
     store = open_store(embedder=by_first_number)
-    sentences = np.array([f"{at} {'x' * 150}. " for at in range(ROWS)]).reshape(-1, 4)
+    # A sentence fills a window, so each has a vector.
+    sentences = np.array([f"{at} {'x' * 490}. " for at in range(ROWS)]).reshape(-1, 4)
     store.remember_many({"id": str(row), "text": "".join(own)} for row, own in enumerate(sentences))
     scores = cosines(queries, vectors).reshape(QUERIES, -1, 4).max(axis=2)
     answers = store.recall_many(vectors=queries)
