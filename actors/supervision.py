@@ -8,11 +8,9 @@ from longhold.actors.background import Background
 from longhold.actors.engine import Engine
 from longhold.actors.runtime import Call, Gone
 from longhold.domain.chores import Probe
-from longhold.domain.errors import LongholdError, Unavailable
+from longhold.domain.errors import Unavailable
 from longhold.domain.reports import TaskStatus
 
-_START_SECONDS = 60.0
-_ANSWER_SECONDS = 10.0
 _LOOK_SECONDS = 1.0
 _RECONCILER_DEATHS = 3  # in a row, after which the backends count as unattended
 
@@ -30,14 +28,13 @@ class Supervision:
         """Replaces a reconciler that has died or fallen silent. A backend that it neglects is not healthy."""
         member = self._crew.member("reconciler", "", self._crew.runtime, self._crew.router)
         try:
-            member.pid.result(_START_SECONDS)
-            threads = member.actor.submit("tend", list(self._array.replicas)).result(_ANSWER_SECONDS)
+            threads = member.actor.submit("tend", list(self._array.replicas)).result(None)
         except Exception as error:
             self._crew.dismiss(member.address)
             self._deaths += 1
             if self._deaths >= _RECONCILER_DEATHS:
                 self._fail_backends("the reconciler keeps failing", *self._array.replicas)
-            if isinstance(error, Gone | TimeoutError):
+            if isinstance(error, Gone):
                 raise Unavailable("the reconciler died or fell silent, and is being replaced") from error
             raise
         self._deaths = 0
@@ -58,7 +55,7 @@ class Supervision:
         self._answers = {address: self._answers.get(address, {}) for address in asked}
         for address, call in asked.items():
             try:
-                with suppress(Gone, LongholdError):  # its successor starts afresh
+                with suppress(Gone):  # its successor starts afresh
                     self._answers[address] = call.result(max(deadline - time.monotonic(), 0))
             except TimeoutError:
                 self._asked[address] = call

@@ -1,13 +1,13 @@
 """A second set of partitions, with another model's vectors, that takes the place of the first in one step."""
 
 import shutil
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import numpy as np
 
 from longhold.adapters import settings_file
-from longhold.adapters.arrow_files import is_sound
+from longhold.adapters.arrow_files import Unsound
 from longhold.adapters.files import remove_unfinished, sync_folder
 from longhold.adapters.log import Log
 from longhold.adapters.pieces import Piece, find_pieces
@@ -51,13 +51,13 @@ class Staging:
         The backends will start afresh, so the new log holds every event until they have them.
         """
         pieces = self.pieces()
-        if sum(len(piece.map()) for piece in pieces) != size:
+        if sum(piece.last + 1 - piece.first for piece in pieces) != size:
             return
         shutil.rmtree(self._folder / "log", ignore_errors=True)
         with closing(Log(self._folder / "log")) as log:
             log.begin_segment(0)
             for piece in pieces:
-                log.append(piece.map())
+                log.append(piece.read())
         settings_file.write_settings(self._folder, settings)
 
     def is_committed(self) -> bool:
@@ -99,8 +99,8 @@ def erase(folder: Path, due: Due) -> None:
 def _erase_in(piece: Piece, due: Due) -> None:
     """A damaged file is only removed, since a copy would get a fresh checksum."""
     path = Path(piece.path)
-    if is_sound(path):
-        erased = due.applied_to(events := piece.map())
+    with suppress(Unsound):
+        erased = due.applied_to(events := piece.read())
         if np.array_equal(erased.head["checksum"], events.head["checksum"]):
             return
         Piece.write(path.parent, erased)
@@ -110,4 +110,6 @@ def _erase_in(piece: Piece, due: Due) -> None:
 
 def _is_true_copy(piece: Piece, commands: Array) -> bool:
     expected = commands[piece.first : piece.last + 1]
-    return is_sound(Path(piece.path)) and np.array_equal(piece.map().head["command"], expected)
+    with suppress(Unsound):
+        return np.array_equal(piece.map().head["command"], expected)
+    return False

@@ -187,7 +187,7 @@ class Store:
         return inspection
 
     def status(self) -> Status:
-        status: Status = self._connection.ask("status")
+        status: Status = self._connection.ask_promptly("status")
         return status
 
     def conflicts(self) -> list[Conflict]:
