@@ -40,6 +40,12 @@ def assert_every_copy_holds(store, expected, tmp_path):
     assert restored(tmp_path / "from-cold", f"parquet:{store.path}/cold") == expected
 
 
+def stop(store, keep_log):
+    """A close that erases, or a graceful stop, leaves the log empty."""
+    store.sync()
+    (threads.crash if keep_log else threads.put_away)(store)
+
+
 @pytest.fixture
 def filled(open_store):
     store = open_store(partition_capacity=16)
@@ -50,7 +56,7 @@ def filled(open_store):
 @pytest.mark.parametrize("part", FILES)
 def test_harmed_files_are_repaired(filled, open_store, tmp_path, part, harm):
     store, expected = filled
-    threads.put_away(store, gracefully=part != "log")  # a graceful stop leaves the log empty
+    stop(store, keep_log=part == "log")
     harmed = [path for path in store.path.glob(FILES[part]) if path.stat().st_size]
     assert harmed
     for path in harmed:
@@ -196,7 +202,7 @@ def test_a_newer_format_is_refused_and_left_alone(open_store, monkeypatch, modul
         patch.setattr(module, "FORMAT", module.FORMAT + 1)
         store = open_store()
         expected = fill(store)
-        threads.put_away(store, gracefully=module is not log_frames)
+        stop(store, keep_log=module is log_frames)
     with pytest.raises(longhold.NewerFormat, match="upgrade Longhold"):
         open_store()
     monkeypatch.setattr(module, "FORMAT", module.FORMAT + 1)
