@@ -13,12 +13,21 @@ from longhold.domain.events import Events
 from longhold.domain.layout import Layout, Marks, Seating, home_seat
 from longhold.domain.matching import Rows, Statistics
 from longhold.domain.memory import Memory, to_memories
-from longhold.domain.queries import ANSWER_BYTES, Found, Recalled, Scope, TextQuery, Unfinished, best_of
+from longhold.domain.queries import (
+    ANSWER_BYTES,
+    Found,
+    Recalled,
+    Scope,
+    TextQuery,
+    Unfinished,
+    best_of,
+    in_packets,
+)
 from longhold.domain.ragged import Array
 from longhold.domain.text_recall import MAX_TERMS, recall_text
 
 T = TypeVar("T")
-_FEW_HITS = 256  # a partition ranks this many in one turn
+_FEW_HITS, _FEW_NAMESPACES = 256, 16  # a partition ranks this many in one turn
 
 
 class _Stale(Exception):
@@ -103,6 +112,8 @@ class Snapshot:
     ) -> None:
         self._reader, self._layout, self._seating, self._scope, self._at = reader, layout, seating, scope, at
         self.frozen = layout.frozen_for(scope)
+        if scope.where is not None:
+            self._scope = scope._replace(where=in_packets(scope.where)[0])
 
     def ask(self, method: str, *arguments: Any, frozen: Sequence[int] | None = None) -> list[Any]:
         marks, frozen = self._layout.marks, self.frozen if frozen is None else frozen
@@ -123,8 +134,12 @@ class Snapshot:
         return self._with_memories(best_of(self.ask("nearest", vectors, k, min_similarity), k))
 
     def recall(self, queries: list[TextQuery], k: int, min_similarity: float | None) -> Recalled:
-        is_small = k <= _FEW_HITS and all(len(query.terms) <= MAX_TERMS for query in queries)
-        if is_small and not self._with_statistics():
+        is_small = k <= _FEW_HITS and len(self._scope.namespaces or ()) <= _FEW_NAMESPACES
+        if (
+            is_small
+            and all(len(query.terms) <= MAX_TERMS for query in queries)
+            and not self._with_statistics()
+        ):
             return self._with_memories(self.ask("recall", queries, k, min_similarity)[0])
         each = (self._with_memories(recall_text(self, query, k, min_similarity)) for query in queries)
         counts, memories, names, parts = zip(*each, strict=True)

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import pickle
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from longhold.domain.events import Events
-from longhold.domain.filters import Filter
+from longhold.domain.filters import Combined, Filter
 from longhold.domain.memory import Memory
 from longhold.domain.ragged import Array
 
 ANSWER_BYTES = 12 << 20  # of events, from all the partitions that are asked at once
+_PACKET_CONDITIONS = 512
 
 
 class Scope(NamedTuple):
@@ -24,6 +26,31 @@ class Scope(NamedTuple):
     as_of: bool = False  # whether to see the store as it was at `now`
     hidden_too: bool = False  # expired and superseded ones
     in_force: Array | None = None  # with `as_of`, if a clock was wrong: packed bits by event number
+
+
+class Packet(NamedTuple):
+    """A part of a large filter. A partition unpacks it only when it gets there, as all at once takes long."""
+
+    pickled: bytes
+
+    def unpack(self) -> Filter:
+        filter: Filter = pickle.loads(self.pickled)
+        return filter
+
+
+def in_packets(filter: Filter) -> tuple[Filter, int]:
+    """The same filter with packets among its parts, and the number of conditions that are left outside."""
+    if not isinstance(filter, Combined):
+        return filter, 1
+    packets: list[Any] = []
+    loose, count = [], 0
+    for part, own in map(in_packets, filter.parts):
+        loose.append(part)
+        if (count := count + own) >= _PACKET_CONDITIONS:
+            joined = Combined("$and" if filter.operator == "$and" else "$or", loose)
+            packets.append(Packet(pickle.dumps(joined)))
+            loose, count = [], 0
+    return Combined(filter.operator, packets + loose), len(packets) + count + 1
 
 
 class TextQuery(NamedTuple):

@@ -81,6 +81,7 @@ READS = {
     "texts": lambda store: store.recall_many(["note w3", "w5", "note 7"] * 2, k=5),
     "vectors": lambda store: store.recall_many(vectors=np.eye(8), k=5),
     "many hits": lambda store: [store.recall("note w3", vector=np.ones(8), k=10_000)],
+    "many namespaces": lambda store: [store.recall("note w3", namespace=[*map(str, range(99)), "default"])],
     "many words": lambda store: [store.recall(" ".join(f"w{n}" for n in range(600)), k=50)],
 }
 
@@ -134,6 +135,29 @@ def test_a_filter_on_text_copies_few_bytes_at_once(store, monkeypatch):
     )
     assert store.count({"text": {"$contains": "1"}}) == 3
     assert max(sizes) < 6_000_000
+
+
+@pytest.mark.parametrize("negated", [False, True])
+def test_a_large_filter_is_unpacked_a_part_at_a_time(store, monkeypatch, negated):
+    store.remember_many({"id": str(n), "text": "note"} for n in range(1500))
+    odd = {"$or": [{"id": str(n)} for n in range(1, 3000, 2)]}
+    where = {"$and": [odd] + [{"id": {"$ne": str(n)}} for n in range(700)]}
+    run, loose = runtime.Shell._run, []
+
+    def running(self, method, arguments):
+        if method == "search":
+            loose.append(repr(arguments[2].where).count("Terms("))
+        return run(self, method, arguments)
+
+    monkeypatch.setattr(runtime.Shell, "_run", running)
+    assert store.count({"$not": where} if negated else where) == (1100 if negated else 400)
+    assert max(loose) < 512
+
+
+def test_a_recall_over_many_namespaces_is_that_over_those_with_memories(store):
+    store.remember_many({"text": f"note w{n % 3} {n}", "namespace": str(n % 4 * 20)} for n in range(40))
+    few, many = (store.recall("note w1", namespace=[*map(str, range(0, 80, step))]) for step in (20, 1))
+    assert [hit.memory for hit in many] == [hit.memory for hit in few] != []
 
 
 def test_contains_agrees_with_python():

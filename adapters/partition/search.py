@@ -22,12 +22,12 @@ from longhold.domain.matching import NO_COSINE, Rows, Statistics
 from longhold.domain.queries import ANSWER_BYTES, Found, Scope, TextQuery
 from longhold.domain.ragged import Array, Ragged
 from longhold.domain.terms import exactly
-from longhold.domain.text_recall import named_periods, recall_text
+from longhold.domain.text_recall import MAX_TERMS, named_periods, recall_text
 from longhold.domain.turns import REACH
 
 _EXACT_ROWS = 2048  # a namespace this small is searched exactly, since that costs little
 _ROWS_A_STEP = 2048
-_TERMS_A_STEP = 256
+_NAMESPACES_A_STEP = 16
 _DESCRIBING = ("session_hash", "created_at", "length", "passages", "traits", "subject", "fingerprint")
 
 
@@ -94,14 +94,15 @@ class Search:
         return Found.concat(found)
 
     def statistics(self, query: TextQuery) -> Steps[list[Statistics]]:
-        step, counts = max(_TERMS_A_STEP // max(len(self._selection.namespaces), 1), 1), []
-        for at in range(0, max(len(query.terms), 1), step):
-            counts.append(self._statistics(self._keyword_slices(query.terms[at : at + step])))
+        counts = []
+        for at in range(0, max(len(query.terms), 1), MAX_TERMS):
+            slices = yield from self._keyword_slices(query.terms[at : at + MAX_TERMS])
+            counts.append(self._statistics(slices))
             yield
         return [counts[0]._replace(rows_with_term=np.concatenate([each.rows_with_term for each in counts]))]
 
     def pools(self, query: TextQuery, size: int) -> Steps[list[tuple[Statistics, Rows]]]:
-        slices, selected = self._keyword_slices(query.terms), self._selection.rows
+        slices, selected = (yield from self._keyword_slices(query.terms)), self._selection.rows
         statistics, columns = self._statistics(slices), self._index.columns
         weighing = columns["length"], statistics.rarity, statistics.mean_length, self._strength
 
@@ -132,7 +133,7 @@ class Search:
             pool = pool.joined(self._candidates(query, slices, rows[at : at + _ROWS_A_STEP]))
         return [(statistics, pool)]
 
-    def turns_around(self, query: TextQuery, seeds: Rows) -> list[Rows]:
+    def turns_around(self, query: TextQuery, seeds: Rows) -> Steps[list[Rows]]:
         sessions = self._index.postings.slices(
             [exactly(session_term(each)) for each in seeds.session.tolist()]
         )
@@ -140,7 +141,7 @@ class Search:
         rows = words.turns_around(
             sessions, self._selection.rows, self._index.columns["created_at"], *places, REACH
         )
-        return [self._candidates(query, self._keyword_slices(query.terms), rows)]
+        return [self._candidates(query, (yield from self._keyword_slices(query.terms)), rows)]
 
     def fetch(self, numbers: Array) -> Events:
         """Those of these events that are in this partition."""
@@ -187,8 +188,20 @@ class Search:
             return partition.graph.nearest(vectors, wanted, by_scan)
         return by_scan(vectors)
 
-    def _keyword_slices(self, terms: list[bytes]) -> Array:
-        prefixes = [prefix(namespace, "text") for namespace in self._selection.namespaces]
+    def _keyword_slices(self, terms: list[bytes]) -> Steps[Array]:
+        """A line for each term, and a column for each run of each namespace."""
+        namespaces = self._selection.namespaces
+        if len(namespaces) <= _NAMESPACES_A_STEP:
+            return self._slices_in(namespaces, terms)
+        columns = []
+        for at in range(0, len(namespaces), _NAMESPACES_A_STEP):
+            slices = self._slices_in(namespaces[at : at + _NAMESPACES_A_STEP], terms)
+            columns.append(slices[:, slices[:, :, 2].any(axis=0)])  # most have no postings
+            yield
+        return np.ascontiguousarray(np.concatenate(columns, axis=1))
+
+    def _slices_in(self, namespaces: tuple[str, ...], terms: list[bytes]) -> Array:
+        prefixes = [prefix(namespace, "text") for namespace in namespaces]
         slices = self._index.postings.slices([exactly(start + term) for term in terms for start in prefixes])
         return slices.reshape(len(terms), len(prefixes) * slices.shape[1], 3)
 
@@ -223,13 +236,16 @@ class _AtOnce:
     """A search whose rounds do not pause."""
 
     def __init__(self, search: Search) -> None:
-        self._search, self.turns_around, self.fetch = search, search.turns_around, search.fetch
+        self._search, self.fetch = search, search.fetch
 
     def statistics(self, query: TextQuery) -> list[Statistics]:
         return finish(self._search.statistics(query))
 
     def pools(self, query: TextQuery, size: int) -> list[tuple[Statistics, Rows]]:
         return finish(self._search.pools(query, size))
+
+    def turns_around(self, query: TextQuery, seeds: Rows) -> list[Rows]:
+        return finish(self._search.turns_around(query, seeds))
 
 
 def _least(values: Array, count: int) -> Array:

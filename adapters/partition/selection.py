@@ -13,7 +13,7 @@ from longhold.adapters.partition.postings import contains, marked
 from longhold.adapters.partition.steps import Steps, parts_of
 from longhold.domain.filters import Between, Filter, Terms
 from longhold.domain.labels import name_hash
-from longhold.domain.queries import Scope
+from longhold.domain.queries import Packet, Scope
 from longhold.domain.ragged import Array, Ragged
 from longhold.domain.terms import STRING, Span, exactly, term_of
 
@@ -42,8 +42,10 @@ class Selection:
     def between(self, condition: Between) -> Array:
         return to_bitmap(condition.test(self._index.columns[condition.column]))
 
-    def _matching(self, filter: Filter, among: Array) -> Steps[Array]:
+    def _matching(self, filter: Filter | Packet, among: Array) -> Steps[Array]:
         """Those of these rows that match."""
+        if isinstance(filter, Packet):
+            filter = filter.unpack()
         if isinstance(filter, Terms):
             by_terms = self._by_text if filter.field == "text" else self._by_postings
             return (yield from by_terms(filter, among))

@@ -79,8 +79,8 @@ def frequencies_of(slices: Array, rows: Array) -> Array:
     for term in range(len(slices)):
         for run in range(slices.shape[1]):
             having = rows_in(slices, term, run)
-            for line, row in enumerate(rows):
-                if len(having) and having[0] <= row <= having[-1]:
+            for line, row in enumerate(rows[: len(rows) if len(having) else 0]):
+                if having[0] <= row <= having[-1]:
                     at = np.searchsorted(having, row)
                     frequencies[line, term] += counts_in(slices, term, run)[at] * (having[at] == row)
     return frequencies
