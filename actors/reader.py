@@ -135,11 +135,8 @@ class Snapshot:
 
     def recall(self, queries: list[TextQuery], k: int, min_similarity: float | None) -> Recalled:
         is_small = k <= _FEW_HITS and len(self._scope.namespaces or ()) <= _FEW_NAMESPACES
-        if (
-            is_small
-            and all(len(query.terms) <= MAX_TERMS for query in queries)
-            and not self._with_statistics()
-        ):
+        is_small &= all(len(query.terms) <= MAX_TERMS for query in queries)
+        if is_small and not self._with_statistics():
             return self._with_memories(self.ask("recall", queries, k, min_similarity)[0])
         each = (self._with_memories(recall_text(self, query, k, min_similarity)) for query in queries)
         counts, memories, names, parts = zip(*each, strict=True)

@@ -68,6 +68,8 @@ def test_harmed_files_are_repaired(filled, open_store, tmp_path, part, harm):
 @pytest.mark.parametrize("part", ["log", "partitions", "cold"])
 def test_a_deleted_folder_is_rebuilt(filled, open_store, tmp_path, part, gracefully):
     store, expected = filled
+    # A write does not wait for a slow backend, so on a busy machine the log may be its only copy for a while.
+    wait_until(lambda: not store.status().backends["db"].lag)
     (threads.put_away if gracefully else threads.crash)(store)
     shutil.rmtree(store.path / part, ignore_errors=not gracefully)
     assert_every_copy_holds(open_store(), expected, tmp_path)
