@@ -74,7 +74,7 @@ class Reembedding:
     def _without_forgotten(self, events: Events) -> Events:
         ledger = self._journal.ledger
         with self._journal.lock:
-            events, remembered = ledger.redacted(events), ledger.remembered(events.numbers)
+            events, remembered = ledger.links.redacted(events), ledger.remembered(events.numbers)
         return events.erasing(events.numbers[~remembered])
 
     @contextmanager

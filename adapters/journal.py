@@ -46,7 +46,7 @@ class Journal:
     def read(self, numbers: Array) -> Events:
         ascending, places = np.unique(numbers, return_inverse=True)
         events = self.archive.read(ascending)
-        return self.ledger.redacted(events).take(places)
+        return self.ledger.links.redacted(events).take(places)
 
     def changes(self, partition: int, since: int, fading: Fading) -> Changes:
         archive = self.archive

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from longhold.domain import successors, timeline
+from longhold.domain import timeline
 from longhold.domain.columns import Columns
 from longhold.domain.events import HEAD, NEVER, Events, Position
 from longhold.domain.ragged import Array
+from longhold.domain.successors import Due, Links
 
 _FROM_HEAD = ("checksum", "forgotten", "command", "previous", "recorded_at", "parent", "version", "life")
 _DERIVED = (
@@ -65,9 +66,7 @@ class Ledger:
         self._latest: dict[bytes, int] = {}
         self._latest_time = 0
         self._backdated = False  # whether a version is dated before the one that it replaced
-        self._links: dict[bytes, list[int]] = {}  # by a successor's key, the events that name it
-        self._dead_links: dict[int, bytes] = {}  # those whose successor is forgotten
-        self._erased_links: set[int] = set()  # those that no longer name it
+        self.links = Links()
         self._forks = Columns.zeros({"number": np.int64})
         self._retirements = Columns.zeros({"number": np.int64, "as_of": np.int64})  # in the order of the log
 
@@ -142,17 +141,11 @@ class Ledger:
         """Versions of forgotten memories that still have their content."""
         return np.flatnonzero(~self.events["forgotten"] & (self.events["until"] == 0))[1:]
 
-    def due(self, erased_too: bool = False) -> successors.Due:
+    def due(self, erased_too: bool = False) -> Due:
         """What the next erasure must rewrite. With `erased_too`, also what earlier ones have."""
-        links = np.array(sorted([*self._dead_links, *(self._erased_links if erased_too else ())]), np.int64)
+        links = self.links.dead(erased_too)
         forgotten = np.flatnonzero(~self.remembered(slice(None)))[1:] if erased_too else self.unerased()
-        return successors.Due(forgotten, links[self.remembered(links)])
-
-    def redacted(self, events: Events) -> Events:
-        """As callers may see them before the next erasure."""
-        superseded = events.numbers[events.head["superseded"]].tolist()
-        dead = [number for number in superseded if number in self._dead_links or number in self._erased_links]
-        return successors.unlinked(events, np.array(dead)) if dead else events
+        return Due(forgotten, links[self.remembered(links)])
 
     def forks(self) -> Array:
         """Versions that were not made from the one logged before them: the only sign of a conflict."""
@@ -209,18 +202,14 @@ class Ledger:
             self._forks.append(len(forked), {"number": forked})
         self._latest_time = max(self._latest_time, int(head["recorded_at"].max()))
         earliest = self._retire(head[head["retires"] > 0]) if head["retires"].any() else NEVER
-        self._follow_links(events)
+        self.links.follow(events, self._last_forget)
         return earliest
 
     def erased(self, events: Events) -> None:
         """These have taken the places of their numbers: tombstones, and versions without their dead links."""
         self.events["forgotten"][events.numbers] = events.head["forgotten"]
         self.events["checksum"][events.numbers] = events.head["checksum"]
-        for number in self._dead_links.keys() & events.numbers.tolist():
-            self._erased_links.add(number)
-            key = self._dead_links.pop(number)
-            if others := [other for other in self._links.pop(key) if other != number]:
-                self._links[key] = others
+        self.links.erased(events.numbers)
 
     def _parents(self, key: bytes) -> dict[int, int]:
         """For each remembered version, the one that it was made from, or 0."""
@@ -233,27 +222,14 @@ class Ledger:
             parents[number] = numbers.get((parent, stamp[1] - 1), 0)
         return parents
 
-    def _follow_links(self, events: Events) -> None:
-        named = successors.successor_keys(events)
-        for number, successor in named.items():
-            if successor:
-                self._links.setdefault(successor, []).append(number)
-            else:
-                self._erased_links.add(number)
-        if not self._links:
-            return
-        life = self.events["life"]
-        for key in {*filter(None, named.values()), *(self._links.keys() & events.head["key"].tolist())}:
-            standing = self.standing(key)
-            # A link from before the id was used again is to the memory that was forgotten.
-            chain = list(self.chain(standing.latest)) if standing.life else []
-            own = [number for number in chain if life[number] == standing.life]
-            reused_at = own[-1] if len(own) < len(chain) else 0
-            for number in self._links[key]:
-                if standing.exists and number > reused_at:
-                    self._dead_links.pop(number, None)  # an import may bring the successor later
-                else:
-                    self._dead_links[number] = key
+    def _last_forget(self, key: bytes) -> int:
+        """Events up to this number mean a forgotten memory by this key. NEVER if it has none now."""
+        standing, life = self.standing(key), self.events["life"]
+        if not standing.exists:
+            return NEVER
+        chain = list(self.chain(standing.latest)) if standing.life else []
+        own = [number for number in chain if life[number] == standing.life]
+        return own[-1] if len(own) < len(chain) else 0
 
     def _retire(self, head: Array) -> int:
         events, retired, by = self.events, head["retires"], head["number"]

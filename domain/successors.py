@@ -1,5 +1,6 @@
 """A superseded version names its successor in `superseded_by`, until the successor is forgotten."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -28,13 +29,55 @@ class Due(NamedTuple):
         return unlinked(events.erasing(self.forgotten), self.dead_links)
 
 
-def successor_keys(events: Events) -> dict[int, bytes | None]:
-    """By the number of each superseded version. None if it no longer names its successor."""
-    if not events.head["superseded"].any():
-        return {}
-    superseded = events.where(events.head["superseded"])
-    labels = zip(superseded.numbers.tolist(), decode_labels(superseded.labels.values()), strict=True)
-    return {at: key_of(own.namespace, own.superseded_by) if own.superseded_by else None for at, own in labels}
+class Links:
+    """The events that name a successor. A link is dead once that successor is forgotten."""
+
+    def __init__(self) -> None:
+        self._to: dict[bytes, list[int]] = {}  # by the successor's key
+        self._dead: dict[int, bytes] = {}
+        self._erased: set[int] = set()
+
+    def follow(self, events: Events, last_forget: Callable[[bytes], int]) -> None:
+        """Takes in the log's next events. A link is dead if its number is at most its key's `last_forget`."""
+        changed = (
+            self._add(events.where(events.head["superseded"])) if events.head["superseded"].any() else []
+        )
+        if self._to:
+            changed += self._to.keys() & events.head["key"].tolist()
+        for key in set(changed):
+            limit = last_forget(key)
+            for number in self._to[key]:
+                if number <= limit:
+                    self._dead[number] = key
+                else:
+                    self._dead.pop(number, None)  # an import may bring the successor after the link
+
+    def dead(self, erased_too: bool) -> Array:
+        return np.array(sorted([*self._dead, *(self._erased if erased_too else ())]), np.int64)
+
+    def redacted(self, events: Events) -> Events:
+        """Without their dead links, though they were read before an erasure. It needs no lock."""
+        superseded = events.numbers[events.head["superseded"]].tolist()
+        dead = [number for number in superseded if number in self._dead or number in self._erased]
+        return unlinked(events, np.array(dead)) if dead else events
+
+    def erased(self, numbers: Array) -> None:
+        for number in self._dead.keys() & numbers.tolist():
+            self._erased.add(number)
+            key = self._dead.pop(number)
+            if others := [other for other in self._to.pop(key) if other != number]:
+                self._to[key] = others
+
+    def _add(self, superseded: Events) -> list[bytes]:
+        keys = []
+        labels = decode_labels(superseded.labels.values())
+        for number, own in zip(superseded.numbers.tolist(), labels, strict=True):
+            if own.superseded_by:
+                keys.append(key := key_of(own.namespace, own.superseded_by))
+                self._to.setdefault(key, []).append(number)
+            else:
+                self._erased.add(number)
+        return keys
 
 
 def unlinked(events: Events, numbers: Array) -> Events:

@@ -111,7 +111,7 @@ class Transaction:
     def _events_at(self, numbers: Array) -> Events:
         """The numbers must ascend."""
         ledger = self._ledger
-        logged = ledger.redacted(self._read(numbers[numbers <= ledger.size]))
+        logged = ledger.links.redacted(self._read(numbers[numbers <= ledger.size]))
         if len(pending := numbers[numbers > ledger.size]):
             return Events.concat([logged, self.events.take(pending - ledger.size - 1)])
         return logged
