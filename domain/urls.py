@@ -16,6 +16,7 @@ _OPTION_PASSWORD = re.compile(
 
 def without_secrets(url: str) -> str:
     """The URL as it is saved and shown. A ${VARIABLE} is no secret, and stays."""
+    url = str.__str__(url)  # an enum's member must not reach an actor
     if "://" not in url:
         return url
     url = _OPTION_PASSWORD.sub(lambda found: found[0] if _is_variable(found) else found["before"] + "=", url)
@@ -36,7 +37,7 @@ def with_variables(url: str, environment: Mapping[str, str]) -> str:
     passwords = {
         found.start("secret") for each in patterns for found in each.finditer(url) if _is_variable(found)
     }
-    return _VARIABLE.sub(value, str.__str__(url))  # an enum's member must not reach an actor
+    return _VARIABLE.sub(value, str.__str__(url))
 
 
 def _is_variable(found: re.Match[str]) -> bool:
