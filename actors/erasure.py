@@ -22,9 +22,8 @@ class Erasure:
         self._reembedding = reembedding
         self._file = engine.folder / _NAME
         self._begun = self._read_begun()
-        self._asked_at: tuple[int, int] | None = (
-            None  # the plan's round and the size, once backends were told
-        )
+        # The plan's round and the store's size when the backends were set to follow.
+        self._asked_at: tuple[int, int] | None = None
 
     def unerased(self) -> int:
         """How many forgotten memories still have a version in some copy."""
