@@ -1,14 +1,32 @@
 """Clients that write, edit, forget and read at random, and compare every answer with a plain dict."""
 
 import random
+import re
 import threading
 import time
 from contextlib import suppress
 
+import traces
+
 import longhold
 
+ROUTING = [
+    {"where": {"tier": "active_context"}, "strategy": "selective", "to": ["hot"]},
+    {"where": {"tier": "archive"}, "strategy": "selective", "to": ["cold"]},
+    {"where": {"tier": "identity_core"}, "strategy": "write-through"},
+]
 _IDS = 150
 _TIERS = ("identity_core", "active_context", "long_term", "archive")
+
+
+def random_record(draw, id):
+    return {"id": id, "text": f"zq{draw.getrandbits(64):016x}", "tier": draw.choice(_TIERS)}
+
+
+def texts_in(folder, redis=None):
+    """The texts of random records that are in any file, or in Redis."""
+    stored = b"".join(traces.stored_bytes(folder, redis).values())
+    return {text.decode() for text in re.findall(rb"zq[0-9a-f]{16}", stored)}
 
 
 class Worker(threading.Thread):

@@ -21,3 +21,12 @@ def own_mounts():
     if subprocess.run([*command, "true"], capture_output=True).returncode:
         lacking("this system permits no mount namespace")
     return command
+
+
+def loop_devices():
+    """Skipped under .ci/run too: only root can attach one, and many containers have none."""
+    if not os.access("/dev/loop-control", os.W_OK) or os.geteuid():
+        pytest.skip("this user cannot attach a loop device")
+    own_mounts()
+    for name in ("losetup", "mkfs.ext4"):
+        program(name)
