@@ -154,16 +154,28 @@ class Ledger:
         return remembered
 
     def clashes_with(self, other: Iterable[Events]) -> int:
-        """How many memories a forget would take from the other side, if no version is in both histories."""
-        theirs: dict[bytes, bool] = {}
+        """How many memories a merge would lose, because the two sides count an id's lives apart.
+
+        They do if no version is in both histories, or if an import has put one in another life.
+        """
+        differing: dict[bytes, bool] = {}
+        moved, is_related = set(), False
         for events in other:
-            columns = (events.head[name].tolist() for name in ("key", "recorded_at", "life", "forgotten"))
-            for key, recorded_at, life, forgotten in zip(*columns, strict=True):
+            names = ("key", "recorded_at", "version", "life", "forgotten")
+            for key, time, version, life, forgotten in zip(
+                *(events.head[n].tolist() for n in names), strict=True
+            ):
                 if (ours := self.standing(key)).number:
-                    if recorded_at in self.events["recorded_at"][list(self.chain(ours.latest))]:
-                        return 0
-                    theirs[key] = (life, forgotten) != (ours.life, ours.forgotten)
-        return sum(theirs.values())
+                    lives = [
+                        self.events["life"][n]
+                        for n, stamp, _ in self.versions(key)
+                        if stamp == (time, version)
+                    ]
+                    is_related |= life in lives
+                    if lives and life not in lives:
+                        moved.add(key)
+                    differing[key] = (life, forgotten) != (ours.life, ours.forgotten)
+        return len(moved) if is_related else len(moved.union(filter(differing.get, differing)))
 
     def caused_by(self, command: int, retried: bool) -> Array:
         """A first try looks back a little, too: its own retry may have overtaken it."""

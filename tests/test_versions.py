@@ -236,3 +236,19 @@ def test_a_restored_store_knows_each_version_that_was_forgotten(open_store, tmp_
     ours.compact()
     with longhold.restore(tmp_path / "restored", f"parquet:{ours.path}/cold") as restored:
         assert take(restored, rows) == 0
+
+
+@pytest.mark.parametrize("order", [1, -1])
+def test_attach_refuses_a_store_whose_memory_was_imported_into_another_life(open_store, order):
+    ours, theirs = stores = open_store("ours"), open_store("theirs")
+    stores[::order][0].remember("forgotten", id="profile")
+    stores[::order][0].forget("profile")
+    for store in stores:
+        store.remember("first", id="profile")
+    take(ours, export(theirs))
+    theirs.update("profile", text="later")
+    rows = export(theirs)
+    threads.put_away(theirs)
+    with pytest.raises(longhold.InvalidInput, match="import an export"):
+        ours.attach("theirs", f"sqlite:{theirs.path}/memories.db")
+    assert (take(ours, rows), texts(ours)) == (1, {"profile": "later"})
