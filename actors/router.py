@@ -21,7 +21,7 @@ from longhold.actors.inquiries import Inquiries
 from longhold.actors.reembedding import Reembedding
 from longhold.actors.runtime import Gone, Runtime
 from longhold.actors.upkeep import Upkeep
-from longhold.adapters.archive import Unsound
+from longhold.adapters.arrow_files import Unsound
 from longhold.adapters.files import make_folder
 from longhold.adapters.log_file import logger_for
 from longhold.adapters.settings_file import read_settings
@@ -121,6 +121,8 @@ class Router:
             crew.disband()
             if hold:
                 hold.release()
+            if isinstance(error, Unsound):  # the client opens again, which repairs it
+                raise Gone(f"a file was damaged while the store opened: {error}") from error
             if isinstance(error, OSError):
                 raise WriteFailed(f"cannot open a store in {self._folder}: {error}") from error
             raise

@@ -10,8 +10,7 @@ from functools import lru_cache
 from operator import attrgetter
 from pathlib import Path
 
-from longhold.adapters.arrow_files import Unsound as Unsound
-from longhold.adapters.arrow_files import is_sound
+from longhold.adapters.arrow_files import Unsound, is_sound
 from longhold.adapters.pieces import Piece, map_piece
 from longhold.domain.events import Events
 from longhold.domain.ragged import Array

@@ -16,6 +16,7 @@ from longhold.actors.array import StorageArray
 from longhold.actors.reconciler import Reconciler
 from longhold.actors.seats import Seats
 from longhold.adapters import log_file
+from longhold.adapters.arrow_files import Unsound
 from longhold.adapters.journal import Journal
 from longhold.cli import output, views
 from longhold.domain.health import TaskHealth
@@ -190,3 +191,17 @@ def test_a_failed_task_is_due_again_after_a_pause_that_grows(monkeypatch):
     assert pauses == sorted(pauses) and pauses[0] < 1 and pauses[-1] == 60
     health.succeed()
     assert not health.should_retry and health.status.last_error
+
+
+def test_a_file_that_is_damaged_while_the_store_opens_costs_only_another_try(open_store, monkeypatch):
+    index = Journal._index
+
+    def damaged_once(*_):
+        monkeypatch.setattr(Journal, "_index", index)
+        raise Unsound("a file")
+
+    store = open_store()
+    store.remember("a")
+    threads.put_away(store)
+    monkeypatch.setattr(Journal, "_index", damaged_once)
+    assert open_store().count() == 1
