@@ -16,7 +16,8 @@ from longhold.domain.ragged import Array
 
 _FEW = 2048  # codes, which are judged sooner than planes are chosen
 _NARROW = 32  # a selection of fewer than one code in this many is read code by code
-_QUERIES_A_THREAD = 4
+_QUERIES_A_THREAD = 8
+_CODES_A_QUERY = 1 << 13  # a query over more counts as several
 _THREADS = min(os.cpu_count() or 1, 4)
 _pool = ThreadPoolExecutor(_THREADS)  # the scan runs without the GIL
 
@@ -52,7 +53,8 @@ def nearest(table: Array, codes: Codes, wanted: Wanted, queries: Array) -> Top:
         for scan in scans:
             scan((*asked, scan is not scans[0]), wanted.strength, scores[share], rows[share])
 
-    if (threads := min(len(queries) // _QUERIES_A_THREAD, _THREADS)) > 1:
+    work = len(queries) * max(count_rows(wanted.selected) // _CODES_A_QUERY, 1) if len(queries) > 1 else 0
+    if (threads := min(work // _QUERIES_A_THREAD, len(queries), _THREADS)) > 1:
         step = -(-len(queries) // threads)
         list(_pool.map(fill, (slice(at, at + step) for at in range(0, len(queries), step))))
     else:

@@ -1,5 +1,6 @@
 """Long reads in short steps. An actor has one thread, so a read gives it back between steps."""
 
+import os
 import time
 from collections.abc import Callable, Generator, Iterator
 from typing import TypeVar
@@ -12,6 +13,7 @@ Steps = Generator[None, None, T]  # yields wherever it may be paused, and return
 
 TURN_SECONDS = 0.01
 _BATCH_SECONDS = 0.025  # longer than a turn, so that a batch has enough queries to share among the cores
+_LEAST_BATCH = min(os.cpu_count() or 1, 4)  # one for each core takes no longer than one
 _PART_ROWS = 4096
 _PART_BYTES = 4 << 20
 
@@ -43,7 +45,7 @@ def in_batches(work: Callable[[slice], T], count: int) -> Steps[list[T]]:
         results.append(work(slice(start, start := start + size)))
         if start >= count:
             return results
-        size = max(int(size * min(_BATCH_SECONDS / (time.monotonic() - began + 1e-9), 16)), 1)
+        size = max(int(size * min(_BATCH_SECONDS / (time.monotonic() - began + 1e-9), 16)), _LEAST_BATCH)
         yield
 
 
