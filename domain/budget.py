@@ -17,7 +17,7 @@ class Budget:
     size: int = 1 << 20  # bytes of events in one step
     patience: float = _LEAST_PATIENCE  # seconds for one step
 
-    def learn(self, size: int, seconds: float, failed: bool) -> None:
+    def learn(self, size: int, seconds: float, failed: bool, cold: bool = False) -> None:
         """Takes in how a step of this many bytes went."""
         # A step cannot be less than one event, or one file of cold storage, so time must give way too.
         self.patience = min(max(self.patience, 4 * seconds), _MOST_PATIENCE)
@@ -25,7 +25,7 @@ class Budget:
             return  # so small a step says nothing of the link
         if failed:
             fitting = min(self.size, size) // 4
-        elif seconds > _STEP_SECONDS:
+        elif seconds > _STEP_SECONDS and not cold:  # its time goes on merges, and small steps make more
             fitting = min(self.size, size) // 2
         else:
             fitting = max(self.size, 2 * size) if seconds < _STEP_SECONDS / 2 else self.size

@@ -76,7 +76,8 @@ class Reconciliation:
                 size = self._bytes_between(first - 1, last)
             case _:
                 return
-        self.replicas[name].budget.learn(size, seconds, failed)
+        replica = self.replicas[name]
+        replica.budget.learn(size, seconds, failed, replica.cold)
 
     def holders(self, numbers: Array | slice, among: Iterable[str]) -> Array:
         checksums = self._ledger.events["checksum"]

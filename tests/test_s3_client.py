@@ -1,5 +1,6 @@
 """What the S3 backend really sends, seen from a proxy."""
 
+import os
 import re
 import uuid
 
@@ -46,6 +47,15 @@ def refuse(proxy, status, code, is_refused):
             return f"{head}\r\n\r\n{body}".encode()
 
     proxy.answer = answer
+
+
+def test_actors_with_another_home_are_told_where_the_users_files_are(open_store, tmp_path, monkeypatch):
+    (tmp_path / ".aws").mkdir()
+    (config := tmp_path / ".aws/config").write_text(CONFIG)
+    monkeypatch.setattr(os, "environ", {"HOME": str(tmp_path)})  # the actors write to it
+    open_store()
+    assert os.environ["AWS_CONFIG_FILE"] == str(config)
+    assert "AWS_SHARED_CREDENTIALS_FILE" not in os.environ
 
 
 class TestS3Client(BackendFixtures):

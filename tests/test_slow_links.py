@@ -74,6 +74,14 @@ def test_the_budget_follows_the_link_both_ways(behind):
         assert least <= budget.size <= most
 
 
+def test_cold_storage_keeps_its_steps_large_until_one_fails(behind):
+    budget = behind.plan.replicas["far"].budget
+    budget.learn(1 << 20, 30, failed=False, cold=True)
+    assert budget.size == 1 << 20
+    budget.learn(1 << 20, 30, failed=True, cold=True)
+    assert budget.size == 1 << 18
+
+
 def test_a_step_that_cannot_shrink_gets_more_time(behind):
     budget = behind.plan.replicas["far"].budget
     budget.learn(100, budget.patience, failed=True)
