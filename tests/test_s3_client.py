@@ -66,6 +66,7 @@ class TestS3Client(BackendFixtures):
             (CONFIG, {"AWS_PROFILE": "work"}, "", "ap-south-1"),
             (CONFIG, {"AWS_DEFAULT_REGION": "eu-north-1"}, "", "eu-north-1"),
             (CONFIG, {"AWS_REGION": "eu-north-1"}, "&region=sa-east-1", "sa-east-1"),
+            ('[default]\nregion = "eu-west-3"', {}, "", "eu-west-3"),
             ("", {}, "", "us-east-1"),
         ],
     )

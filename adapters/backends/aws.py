@@ -32,7 +32,7 @@ def _region_in(path: str, profile: str) -> str | None:
     for section in file.sections():
         name = section.strip().removeprefix("profile ").strip(" \"'")
         if name == profile and (region := file[section].get("region")):
-            return region
+            return region.strip("\"'")
     return None
 
 
