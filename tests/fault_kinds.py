@@ -1,10 +1,7 @@
-"""Faults. Each is a block, in which the fault lasts and after which its cause is gone."""
+"""Faults of Redis. Each is a block, in which the fault lasts and after which its cause is gone."""
 
 import random
-from contextlib import contextmanager, suppress
-
-import private_clusters
-import psutil
+from contextlib import contextmanager
 
 
 @contextmanager
@@ -76,16 +73,3 @@ OF_REDIS = (
     killed, hung, out_of_memory, restarted_empty, restarted_from_old_snapshot, flushed, robbed_of_a_key,
     robbed_of_events,
 )  # fmt: skip
-
-
-ROLES = "backend", "reconciler", "partition", "router", "cluster"
-
-
-def victims(role, store, runtime):
-    """A living actor in that role, or every process of the cluster."""
-    while True:
-        actors = [actor for actor in store.status().actors if role in (actor.role, "cluster")]
-        with suppress(psutil.NoSuchProcess, IndexError):
-            chosen, cluster = psutil.Process(random.choice(actors).pid), private_clusters.processes(runtime)
-            if chosen in cluster:
-                return cluster if role == "cluster" else [chosen]

@@ -6,6 +6,7 @@ from contextlib import contextmanager, suppress
 
 from private_clusters import wait_until
 
+PATIENCE_SECONDS = 300
 _OWN = {"namespace": "moments"}
 
 
@@ -23,7 +24,7 @@ def a_roll(store, redis, capacity):
             before, count = store.count(**_OWN), max(capacity - store.status().events % capacity + 1, 20)
             logged = _log_bytes(store)
             batch = pool.submit(store.remember_many, [{"text": "x" * 500}] * count, **_OWN)
-            if _catch(lambda goal=logged + 500 * count: _log_bytes(store) > goal, batch):
+            if catch(lambda goal=logged + 500 * count: _log_bytes(store) > goal, batch):
                 break
             batch.result()
         yield
@@ -34,32 +35,27 @@ def a_roll(store, redis, capacity):
 
 @contextmanager
 def compaction(store, redis, capacity):
-    """Files are being rewritten without a forgotten memory."""
-    with ThreadPoolExecutor() as pool:
-        while True:
-            store.forget(store.remember("to be erased", **_OWN).id, **_OWN)
-            compacting = pool.submit(store.compact)
-            if _catch((store.path / "erasing").exists, compacting):
-                break
-            compacting.result()
-        yield
-        compacting.result()
+    """The store is rewriting its files without a forgotten memory, unasked."""
+    store.forget(store.remember("to be erased", **_OWN).id, **_OWN)
+    wait_until((store.path / "erasing").exists, PATIENCE_SECONDS, pause=0.001)
+    yield
 
 
 @contextmanager
 def reconciliation(store, redis, capacity):
     """Redis was flushed, and has just been claimed to be filled again."""
     with redis.client() as client:
-        wait_until(lambda: client.keys("*:events"))
+        wait_until(lambda: client.keys("*:events"), PATIENCE_SECONDS)
         client.flushall()
-        wait_until(lambda: client.keys("*:lease"), pause=0.0005)
+        wait_until(lambda: client.keys("*:lease"), PATIENCE_SECONDS, pause=0.0005)
     yield
 
 
 ALL = writes, a_roll, compaction, reconciliation
 
 
-def _catch(condition, task):
+def catch(condition, task):
+    """Whether the condition came to hold before the task was done."""
     while not task.done():
         if condition():
             return not task.done()

@@ -22,9 +22,8 @@ from power_guest import note
 from private_clusters import wait_until
 from servers import RedisServer
 
-# Each moment, and the longest time in seconds from its start to the cut.
-MOMENTS = {"compaction": 1.0, "writes": 0.7, "a roll": 0.3, "opening": 0.5}
-_ROTA = *["writes", "a roll", "compaction"] * 3, "opening"
+_MOMENTS = *["writes", "a roll", "compaction"] * 3, "opening"
+_SPAN_SECONDS = 0.7
 
 
 class Model:
@@ -91,19 +90,28 @@ def _difference(held, expected, forgotten):
 def run_guest(disk, redis, transcript, moment, flags):
     """Runs the store until the cut, and returns the transcript. With no moment, it only looks."""
 
-    def has_reached(start):
-        assert guest.poll() is None, "the store did not open"
-        return start in transcript.read_text()
+    def reach(*line):
+        def is_there():
+            assert guest.poll() is None, "the store did not open"
+            text = transcript.read_text()
+            return json.dumps(line)[:-1] in text or '["failed"' in text
+
+        wait_until(is_there, 900, pause=0.005)  # the first guest may have to compile its kernels
+        return time.monotonic()
 
     transcript.write_text("")
     arguments = disk.path / "store", redis.url, transcript, str(moment), str(random.random()), *flags
     program = Path(__file__).with_name("power_guest.py")
     with subprocess.Popen([sys.executable, program, *arguments], stdin=subprocess.PIPE) as guest:
         try:
-            start = {None: '"found"', "writes": '"acknowledged"'}.get(moment, f'"{moment}"')
-            wait_until(lambda: has_reached(start) or has_reached('"failed"'), 300, pause=0.005)
+            span = _SPAN_SECONDS
+            if moment in ("a roll", "compaction"):  # the first shows how long one takes, and more follow
+                began = reach("began", moment)
+                span = 1.5 * (reach("ended", moment) - began)
+            else:
+                reach({"opening": "began", "writes": "acknowledged", None: "found"}[moment])
             if moment:
-                time.sleep(random.uniform(0, MOMENTS[moment]))
+                time.sleep(random.uniform(0, span))
                 note(transcript, "cut")
                 disk.cut_power()
         finally:
@@ -124,7 +132,7 @@ def main():
     flags = ["--unsynced-log"] * options.unsynced_log
     with tempfile.TemporaryDirectory() as name, power_disk.Disk(Path(name)) as disk, RedisServer() as redis:
         transcript = Path(name) / "transcript"
-        for number, moment in enumerate(islice(cycle(_ROTA), options.cuts), 1):
+        for number, moment in enumerate(islice(cycle(_MOMENTS), options.cuts), 1):
             doing = model.follow(run_guest(disk, redis, transcript, moment, flags))
             landed[doing] += 1
             print(f"{time.monotonic() - began:6.1f} s  cut {number}: during {doing}", file=sys.stderr)

@@ -11,7 +11,7 @@ from pathlib import Path
 import private_clusters
 import psutil
 import pytest
-from fault_harness import SHARES
+from fault_harness import KINDS
 from guests import Guest
 from private_clusters import wait_until
 
@@ -34,10 +34,10 @@ def guest(tmp_path, own_runtime):
 def test_clients_agree_with_a_dict_through_every_kind_of_fault():
     harness = [sys.executable, Path(__file__).with_name("fault_harness.py")]
     run = subprocess.run(
-        [*harness, "--faults", str(len(SHARES))], capture_output=True, text=True, timeout=900
+        [*harness, "--faults", str(len(KINDS))], capture_output=True, text=True, timeout=3600
     )
     assert run.returncode == 0, run.stderr
-    assert json.loads(run.stdout)["faults"].keys() == SHARES.keys()
+    assert json.loads(run.stdout)["faults"].keys() == KINDS.keys()
 
 
 def test_four_writers_and_a_kill_of_every_process(guest, own_runtime, tmp_path):
