@@ -12,6 +12,7 @@ from longhold.actors.hello import Credentials
 from longhold.actors.opening import PROBE_SECONDS
 from longhold.actors.reconciler import absorb, batches_of
 from longhold.actors.upkeep import GRACE_SECONDS, Upkeep
+from longhold.adapters import settings_file
 from longhold.domain.budget import SPAN_SECONDS
 from longhold.domain.chores import ABSENT, Report
 from longhold.domain.commands import new_command_id
@@ -90,9 +91,15 @@ class Administration:
         log, partitions = self._journal.check()
         partitions += [f"{path} is damaged" for path in self._journal.archive.damaged_indexes()]
         backends = {name: self._faults_of(name) for name in self._array.replicas}
-        return Verification(log, partitions, backends, tasks=self._upkeep.faults())
+        with self._engine.writer.turn:
+            is_saved = self._engine.are_settings_saved()
+        settings = [] if is_saved else [f"{self._engine.folder / settings_file.NAME} is damaged or missing"]
+        return Verification(log, partitions, backends, tasks=self._upkeep.faults(), settings=settings)
 
     def repair(self, partitions: bool) -> None:
+        with self._engine.writer.turn:
+            if self._engine.hold.is_current() and not self._engine.are_settings_saved():
+                self._engine.save(self._engine.settings)
         if partitions:
             for path in self._journal.archive.damaged_indexes():
                 path.unlink(missing_ok=True)

@@ -142,9 +142,12 @@ class Engine:
 
     def is_as_left(self) -> bool:
         """Whether no one has changed the folder behind our back, as when a backup is put in its place."""
+        return self.hold.is_current() and self.are_settings_saved() and self.journal.is_untouched()
+
+    def are_settings_saved(self) -> bool:
+        """Whether the settings file still says what this router runs with."""
         with suppress(LongholdError, OSError):
-            saved = settings_file.read_settings(self.folder)
-            return self.hold.is_current() and saved == self.settings and self.journal.is_untouched()
+            return settings_file.read_settings(self.folder) == self.settings
         return False
 
     def close(self) -> None:

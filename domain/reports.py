@@ -76,18 +76,19 @@ class Status:
 
 @dataclass(frozen=True)
 class Verification:
-    """The faults of each copy (the log, the partitions, each backend), and the background tasks that fail."""
+    """The faults of each copy (the log, the partitions, each backend), of the tasks and the settings."""
 
     log: list[str]
     partitions: list[str]
     backends: dict[str, list[str]]
     repaired: list[str] = field(default_factory=list)
     tasks: list[str] = field(default_factory=list)
+    settings: list[str] = field(default_factory=list)
 
     @property
     def faults(self) -> list[str]:
         of_backends = [f"{name}: {fault}" for name, faults in self.backends.items() for fault in faults]
-        return self.log + self.partitions + of_backends + self.tasks
+        return self.log + self.partitions + of_backends + self.tasks + self.settings
 
     @property
     def ok(self) -> bool:

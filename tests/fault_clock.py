@@ -13,7 +13,7 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 
 _OFFSET = struct.Struct("q")  # in nanoseconds
-_ERASE_SECONDS = 1.0
+_ERASE_SECONDS = 2.0
 
 
 class Clock:
@@ -54,7 +54,7 @@ class _ShortMinute:
 
         def execute_and_shorten(module):
             execute(module)
-            module._ERASE_SECONDS = _ERASE_SECONDS
+            module._ERASE_SECONDS, module._ERASE_REST = _ERASE_SECONDS, 0
 
         spec.loader.exec_module = execute_and_shorten
         return spec

@@ -18,19 +18,18 @@ PARTS = {
 
 
 def flip_in(folder, part):
-    """Flips bits of one byte, in place. Returns the file, the place and the bits, or None for no file."""
+    """Flips bits of one byte, in place. Says which, or returns None if that part has no file now."""
     paths = sorted(path for path in _files(folder) if _part_of(path) == part)
     for path in random.sample(paths, len(paths)):
         with suppress(FileNotFoundError):
-            if size := (folder / path).stat().st_size:
-                damage = folder / path, random.randrange(size), random.randrange(1, 256)
-                if flip(*damage):
-                    return damage
+            at = random.randrange((folder / path).stat().st_size or 1)
+            if _flip(folder / path, at, random.randrange(1, 256)):
+                return f"byte {at} of {path}"
     return None
 
 
-def flip(path, at, bits):
-    """False if the file has become too short."""
+def _flip(path, at, bits):
+    """False if the file is too short."""
     with path.open("r+b", buffering=0) as file:
         byte = os.pread(file.fileno(), 1, at)
         return bool(byte and os.pwrite(file.fileno(), bytes([byte[0] ^ bits]), at))

@@ -66,12 +66,10 @@ class Run:
     def flip(self, part):
         """One copy is damaged at a time, so all are whole before, and what lies unread is mended after."""
         self._await_health()
-        damage = []
-        self._await(lambda: damage.extend(fault_files.flip_in(self._store.path, part) or ()) or damage)
-        print(f"{'':10}byte {damage[1]} of {damage[0].relative_to(self._store.path)}", file=sys.stderr)
+        self._await(lambda: _say(fault_files.flip_in(self._store.path, part)))
         self._await_steps(10)
-        if part == "the settings":  # which have no checksum, so their owner must put them right
-            fault_files.flip(*damage)
+        if part == "the settings":  # only the running router knows better, so they are mended first
+            self._await_no_faults(repair=True)
         if role := random.choice((None, "partition", "backend", "router")):  # its successor reads the file
             Victims(role, self._store).kill()
             self._await_steps()
@@ -165,7 +163,7 @@ class Run:
             try:
                 call()
             except (longhold.Unavailable, longhold.Held) as error:
-                print(f"{'':10}again, after: {error}", file=sys.stderr)
+                _say(f"again, after: {error}")
                 return False
             return True
 
@@ -176,7 +174,7 @@ class Run:
 
         def is_sound():
             if faults := self._store.verify(repair=repair).faults:
-                print(f"{'':10}not yet sound: {faults}", file=sys.stderr)
+                _say(f"not yet sound: {faults}")
             return not faults
 
         self._await(is_sound, pause=1)
@@ -203,3 +201,10 @@ class Run:
             return condition()
 
         wait_until(holds, PATIENCE_SECONDS, pause)
+
+
+def _say(detail):
+    """Returns whether there was anything to say."""
+    if detail:
+        print(f"{'':10}{detail}", file=sys.stderr)
+    return bool(detail)

@@ -195,3 +195,17 @@ def test_the_compiled_checksum_is_that_of_the_events(tmp_path):
     rows = partition_contents.Contents()
     rows.adopt([Piece.write(tmp_path, events.sealed()).path], is_active=False)
     assert rows.take(np.arange(40)).text.values() == events.text.values()
+
+
+@pytest.mark.parametrize(
+    "harm", [(b"store_id", b"store_ie"), (b"memories.db", b"memories.dc"), (b"=", b"\xff")]
+)
+def test_verify_finds_damaged_settings_and_saves_them_again(store, harm):
+    store.remember("kept", id="kept")
+    path = store.path / "longhold.toml"
+    sound = path.read_bytes()
+    path.write_bytes(sound.replace(*harm, 1))
+    [fault] = store.verify().faults
+    assert str(path) in fault
+    assert store.verify(repair=True).repaired == [fault]
+    assert path.read_bytes() == sound
