@@ -136,20 +136,24 @@ class Snapshot:
     def recall(self, queries: list[TextQuery], k: int, min_similarity: float | None) -> Recalled:
         is_small = k <= _FEW_HITS and len(self._scope.namespaces or ()) <= _FEW_NAMESPACES
         is_small &= all(len(query.terms) <= MAX_TERMS for query in queries)
-        if is_small and not self._with_statistics():
+        if is_small and not self.are_several:
             return self._with_memories(self.ask("recall", queries, k, min_similarity)[0])
         each = (self._with_memories(recall_text(self, query, k, min_similarity)) for query in queries)
         counts, memories, names, parts = zip(*each, strict=True)
         return Recalled([*chain(*counts)], [*chain(*memories)], names[0], np.concatenate(parts))
 
+    @property
+    def are_several(self) -> bool:
+        return bool(self._with_statistics())
+
     def statistics(self, query: TextQuery) -> list[Statistics]:
         answers = self.ask("statistics", query, frozen=self._with_statistics())
         return [counts for answer in answers for counts in answer]
 
-    def pools(self, query: TextQuery, size: int) -> list[tuple[Statistics, Rows]]:
+    def pools(self, query: TextQuery, size: int, whole: Statistics | None) -> list[tuple[Statistics, Rows]]:
         return [
             pool
-            for answer in self.ask("pools", query, size, frozen=self._with_statistics())
+            for answer in self.ask("pools", query, size, whole, frozen=self._with_statistics())
             for pool in answer
         ]
 

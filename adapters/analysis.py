@@ -5,30 +5,41 @@ from datetime import tzinfo
 from typing import NamedTuple
 from zlib import crc32
 
+import numpy as np
+
+from longhold.adapters.english import COURTESIES, MATTERS
 from longhold.adapters.keywords import keywords, query_keywords
 from longhold.domain import traits
 from longhold.domain.dates import EARLIEST, LATEST, asks_about_now, periods
 from longhold.domain.queries import TextQuery
 from longhold.domain.ragged import Array
 
-VERSION = 1  # an index must be rebuilt when the analysis of a memory changes
+VERSION = 2  # an index must be rebuilt when the analysis of a memory changes
 MAX_QUERY_TERMS = 4096
 
 _ASSISTANTS = frozenset(("assistant", "ai", "ai assistant", "bot", "chatbot", "model", "chatgpt", "gpt"))
 _SPEAKER = re.compile(r"\s{0,8}([^\W\d_][\w.'-]{0,30}(?: [A-Z][\w.'-]{0,30}){0,2})(?::\s|\uff1a)")
 
 _MONTHS = "January February March April June July August September October November December"
-_MONTH_TERMS = frozenset(keywords(f"{_MONTHS} May"))
+_MONTH_TERMS = frozenset(keywords(f"{_MONTHS} May"))  # as a cue, "may" would mostly be the verb
 _YEAR = re.compile(rb"(?:19|20)\d\d")
 _CUE_WORDS = {
     traits.TELLS_TIME: f"""{_MONTHS} yesterday today tonight tomorrow ago last next recently week weekend
         month year Monday Tuesday Wednesday Thursday Friday Saturday Sunday""",
     traits.TELLS_CHANGE: """new now started began moved switched changed replaced joined quit stopped became
-        longer anymore instead upgraded downgraded migrated renamed raised lowered increased reduced""",
+        longer anymore instead upgraded downgraded migrated renamed raised lowered increased reduced
+        bought got signed promoted relocated""",
     traits.TELLS_HABIT: "always never usually prefer favourite favorite rather hate dislike avoid",
     traits.ABOUT_SPEAKER: "I me my we our",
 }
-_CUES = {term: trait for trait, words in _CUE_WORDS.items() for term in keywords(words)}
+_CUE_WORDS |= {1 << traits.MATTERS_SHIFT + at: words for at, words in enumerate(MATTERS)}
+_CUE_TERMS = {trait: frozenset(keywords(words)) for trait, words in _CUE_WORDS.items()}
+_CUES = {
+    term: sum(trait for trait, terms in _CUE_TERMS.items() if term in terms)
+    for term in frozenset().union(*_CUE_TERMS.values())
+}
+_COURTESIES = frozenset(keywords(COURTESIES))
+_PLAIN_WORD = re.compile(r"(?:^|[.?!:] )([A-Z][a-z]+)(?=[ ,])|(?<![\w.@/-])([a-z]+)(?![\w@/-]|\.\w)")
 _NAME = re.compile(r" (?<=[a-z] )[A-Z][a-z]")
 _PLACE = re.compile(r" (?:in|to|at|from|near) (?:the )?[A-Z][a-z]")
 _DIGIT = re.compile(r"[0-9]")
@@ -42,7 +53,8 @@ _BARE_QUESTION = re.compile(
     rf"[^.!,;\n{_MARKS}]+[{_MARKS}]+"
     rf"|(?:\w+[,!] ){{0,2}}(?:{_WH}|{_AUXILIARY}|remind me|tell me)\b[^!\n{_MARKS}]*[{_MARKS}]+"
     rf"|(?:\w+,? )?(?:{_WH}(?: (?!(?:i|we|you|he|she|it|they) )\w+)? {_AUXILIARY} "
-    rf"|{_WH}['\u2019]?s |(?:remind|tell) me {_WH} )[^.!,:\n{_MARKS}]*",
+    rf"|{_WH}['\u2019]?s |(?:(?:can|could|do) you )?(?:remind me|tell me|know|remember) {_WH} )"
+    rf"[^.!,:\n{_MARKS}]*",
     re.IGNORECASE,
 )
 
@@ -58,6 +70,7 @@ _INTENTS = {
     traits.FOR_NUMBER: re.compile(r"\bhow (?:many|much|old)\b"),
 }
 _FOR_USER = re.compile(r"\b(?:i|my|mine|user)\b")
+_FOR_OWN_PAST = re.compile(rf"\b(?:(?:did|have|had|was) (?:i|the user)|(?:i|user)(?:'ve| have)? {_PAST})\b")
 _FOR_PAST = re.compile(rf"\b(?:did|was|were|had|(?:have|has) (?:i|we|you|he|she|they)|{_PAST})\b")
 _FOR_ASKING = re.compile(r"\b(?:ask|asked|questions?)\b")
 
@@ -74,17 +87,17 @@ def analyse_memory(text: str, speaker: str | None) -> Analysis:
     if (lead := _SPEAKER.match(text)) and (not speaker or speaker.casefold() == lead[1].casefold()):
         speaker, text = lead[1], text[lead.end() :]
     said = keywords(text)
-    found = 0
-    for term in _CUES.keys() & said:
-        found |= _CUES[term]
+    found = _cues_in(said)
     if _NAME.search(text):
         found |= traits.TELLS_NAME | (traits.TELLS_PLACE if _PLACE.search(text) else 0)
     if _DIGIT.search(text):
         found |= traits.TELLS_NUMBER
     if _only_asks(text):
-        found |= traits.ASKS | traits.ONLY_ASKS | min(len(query_keywords(text)), 255) << traits.TERMS_SHIFT
+        found |= traits.ASKS | traits.ONLY_ASKS
     elif "?" in text or (not text.isascii() and any(mark in text for mark in _MARKS)):
         found |= traits.ASKS
+    if found & traits.ASKS:
+        found |= _telling_terms(text) << traits.TERMS_SHIFT
     if speaker:
         found |= traits.SPOKEN | (traits.BY_ASSISTANT if speaker.casefold() in _ASSISTANTS else 0)
         said, text = keywords(speaker) + said, f"{speaker}:{text}"
@@ -98,8 +111,27 @@ def analyse_question(text: str, now: int, zone: tzinfo, vector: Array | None) ->
     if years and any(start == EARLIEST or end == LATEST for start, end in named):
         # "Before 2024" does not ask for texts that say 2024.
         terms, years = [term for term in terms if term not in years | _MONTH_TERMS] or terms, set()
-    date_terms = years | (_MONTH_TERMS & {*terms}) if years else years
-    return TextQuery(terms, _intents(text), named, date_terms, vector)
+    date_terms = years | _MONTH_TERMS.intersection(terms) if years else set()
+    plain = frozenset(keywords(" ".join(map("".join, _PLAIN_WORD.findall(text)))))
+    is_plain = np.array([term in plain for term in terms], bool)
+    return TextQuery(
+        terms, _intents(text) | _cues_in(terms) & traits.MATTERS, named, is_plain, date_terms, vector
+    )
+
+
+def _cues_in(terms: list[bytes]) -> int:
+    found = 0
+    for term in _CUES.keys() & terms:
+        found |= _CUES[term]
+    return found
+
+
+def _telling_terms(text: str) -> int:
+    """How many, up to the most that the traits have room for."""
+    if len(text) > _LONGEST_BARE_QUESTION:
+        return 255
+    words = (term for term in query_keywords(text) if term.decode(errors="ignore")[:1].isalnum())
+    return min(sum(word not in _COURTESIES for word in words), 255)
 
 
 def _only_asks(text: str) -> bool:
@@ -107,18 +139,18 @@ def _only_asks(text: str) -> bool:
 
 
 def _intents(question: str) -> int:
-    text = question.lower().replace("\u2019", "'")
-    if lead := _SPEAKER.match(text):
-        text = text[lead.end() :]
+    lead = _SPEAKER.match(question)
+    text = question[lead.end() if lead else 0 :].lower().replace("\u2019", "'")
     found = traits.ANY | sum(intent for intent, cue in _INTENTS.items() if cue.search(text))
     if _FOR_ASSISTANT.search(text):
         found |= traits.FOR_ASSISTANT
     elif _FOR_USER.search(text):
-        found |= traits.FOR_USER
+        found |= traits.FOR_USER | (traits.FOR_OWN_PAST if _FOR_OWN_PAST.search(text) else 0)
     if asks_about_now(text):
         found |= traits.FOR_NOW | traits.FOR_PRESENT
     elif not _FOR_PAST.search(text):
         found |= traits.FOR_PRESENT
-    if (text.rstrip().endswith((*_MARKS,)) or _only_asks(text)) and not _FOR_ASKING.search(text):
+    asks = found & traits.FOR_USER or text.rstrip()[-1:] in _MARKS or _only_asks(text)
+    if asks and not _FOR_ASKING.search(text):
         found |= traits.FOR_ANSWER
     return found

@@ -12,6 +12,23 @@ STOP_WORDS = frozenset(
     """.split()  # noqa: SIM905
 )
 
+# Words that a question may be wrapped in.
+COURTESIES = """
+    hi hey hello sorry please thanks thank ok okay remind tell know remember recall forgot wonder wait quick
+    question actually exactly anyway now currently
+"""
+
+# News of a change seldom has the question's words ("moved" for "live"), but does have one of the same matter.
+MATTERS = (
+    "live reside home address city town move relocate house flat apartment",
+    "work job employer employed company career role position hired joined promoted resigned",
+    "drive car van bike vehicle",
+    "use phone laptop editor tool switched migrated upgraded",
+    "study degree course university school enrolled",
+    "dating partner married girlfriend boyfriend wife husband divorced engaged",
+    "eat drink diet vegan vegetarian",
+)
+
 # "What did she buy?" is answered by "I bought". Forms that are as often other words are left out.
 _IRREGULAR = """
     awake awoke awoken, beat beaten, become became, begin began begun, bend bent, bite bitten, bleed bled,

@@ -18,6 +18,8 @@ LEAST_SPREAD = 0.45
 KEYWORDS = 0.22  # what a point of BM25 counts, where the best meaning counts 1
 # Among few memories every word is rare, so a row earns trust by having the question's other words too.
 FEW_ROWS = 80
+# A short text's vector already stands for its ordinary words, and knows in which sense they are meant.
+SHORT_TEXT = 14  # terms
 
 
 class Statistics(NamedTuple):
@@ -70,12 +72,14 @@ def bm25(statistics: Statistics, rows: Rows) -> Array:
     return scores
 
 
-def keywords(statistics: Statistics, rows: Rows) -> Array:
+def keywords(statistics: Statistics, rows: Rows, plain_words: Array) -> Array:
     """Each row's score for each term."""
     rarity = statistics.rarity
     coverage = (rows.frequencies > 0) @ rarity / (rarity.sum() or 1)
     trust = (statistics.rows / (statistics.rows + FEW_ROWS)) ** 2 + coverage**3
     scores: Array = bm25(statistics, rows) * (KEYWORDS * trust)[:, None]
+    counted = np.where(rows.cosine > NO_COSINE, np.minimum(rows.length / SHORT_TEXT, 1) ** 2, 1)
+    scores[:, plain_words] *= counted[:, None]
     return scores
 
 

@@ -57,6 +57,7 @@ class TextQuery(NamedTuple):
     terms: list[bytes]
     intents: int  # see `traits`
     periods: Sequence[tuple[int, int]]
+    plain_words: Array  # for each term, whether it is an ordinary word, and no name or identifier
     date_terms: set[bytes]  # the terms that spell a period out: a year, and any month
     vector: Array | None  # of unit length
 

@@ -21,8 +21,12 @@ MAX_TERMS = 64  # a longer query, such as a pasted text, is searched by its rare
 class Partitions(Protocol):
     """One snapshot of the partitions, narrowed to a scope."""
 
+    @property
+    def are_several(self) -> bool: ...
     def statistics(self, query: TextQuery) -> Sequence[Statistics]: ...
-    def pools(self, query: TextQuery, size: int) -> Sequence[tuple[Statistics, Rows]]: ...
+    def pools(
+        self, query: TextQuery, size: int, whole: Statistics | None
+    ) -> Sequence[tuple[Statistics, Rows]]: ...
     def turns_around(self, query: TextQuery, seeds: Rows) -> Sequence[Rows]: ...
     def fetch(self, numbers: Array) -> Events: ...
 
@@ -48,7 +52,9 @@ def recall_text(partitions: Partitions, query: TextQuery, k: int, min_similarity
 
 
 def gather(partitions: Partitions, query: TextQuery, size: int) -> Candidates:
-    counts, pools = zip(*partitions.pools(query, size), strict=True)
+    # A word that is rare in one partition may be common in the store.
+    whole = _summed(partitions.statistics(query)) if partitions.are_several else None
+    counts, pools = zip(*partitions.pools(query, size, whole), strict=True)
     statistics, pool = _summed(counts), reduce(Rows.joined, pools)
     pool = pool.take(_best(pool, query, statistics, size))
     if not len(seeded := seeds(query, statistics, pool)):

@@ -7,6 +7,12 @@ import pytest
 
 from longhold.adapters.models import DEFAULT_MODEL
 
+OTHERS = [
+    f"The {thing} {state}"
+    for thing in ("printer", "gutter", "piano", "invoice", "ladder", "freezer", "carpet", "lamp")
+    for state in ("is broken", "was cleaned", "arrives soon", "costs too much", "is blue")
+]
+
 
 @pytest.fixture
 def rankings(open_store):
@@ -38,14 +44,44 @@ def aged(text, days=0, **fields):
 )
 def test_a_shared_word_in_another_sense_does_not_beat_the_answer(rankings, question, right, wrong):
     assert rankings(question, aged(right), aged(wrong)) == [[right, wrong]] * 2
+    assert [found[0] for found in rankings(question, *map(aged, (right, *OTHERS, wrong)))] == [right] * 2
 
 
-@pytest.mark.parametrize("earlier", ["Where do I live?", "where do i live", "Remind me, where do I live?"])
+@pytest.mark.parametrize(
+    "earlier",
+    [
+        "Where do I live?",
+        "where do i live",
+        "Remind me, where do I live?",
+        "Sorry, I forgot. Where do I live? 🙂",
+        "Do you know where I live",
+        "Which city do I live in?",
+    ],
+)
 def test_the_answer_comes_before_an_earlier_asking(rankings, earlier):
     answer, asking = "user: We finally moved to Austin last weekend", f"user: {earlier}"
     for told, asked in permutations((3, 200)):
         records = aged(answer, told, session="one"), aged(asking, asked, session="two")
         assert rankings("Where do I live?", *records) == [[answer, asking]] * 2
+
+
+@pytest.mark.parametrize(
+    ("question", "asking"),
+    [
+        ("Where is my flight to?", "user: Can you book my flight to Lisbon?"),
+        ("Am I on warfarin?", "user: Is ibuprofen safe with my warfarin?"),
+        ("What dog do I have?", "user: What should I feed my beagle?"),
+    ],
+)
+def test_a_question_that_tells_the_answer_is_no_earlier_asking(rankings, question, asking):
+    records = aged(asking, session="one"), *(aged(f"user: {text}", session="two") for text in OTHERS)
+    assert [found[0] for found in rankings(question, *records)] == [asking] * 2
+
+
+def test_a_short_reply_answers_a_question_about_the_user(rankings):
+    reply = "assistant: Your flight leaves at 9:40"
+    records = aged(reply, session="one"), aged("user: My sister hates flying", session="two")
+    assert [found[0] for found in rankings("What time is my flight?", *records)] == [reply] * 2
 
 
 def test_a_question_is_still_found_when_it_is_asked_for(rankings):
@@ -54,7 +90,7 @@ def test_a_question_is_still_found_when_it_is_asked_for(rankings):
     assert rankings("What did I ask about descaling?", *records) == [[asking, other]] * 2
 
 
-@pytest.mark.parametrize(("old", "new"), permutations(("Orion", "Kestrel")))
+@pytest.mark.parametrize(("old", "new"), [*permutations(("Orion", "Kestrel"))])
 def test_a_question_about_now_prefers_the_newer_of_two(rankings, old, new):
     before, after, other = f"Mira works at {old}", f"Mira started a new job at {new}", "Mira has a cold"
     question, records = "Where does Mira work now?", (aged(before, 400), aged(after, 2))
@@ -62,9 +98,22 @@ def test_a_question_about_now_prefers_the_newer_of_two(rankings, old, new):
     assert [found[0] for found in rankings(question, *records, aged(other, 1))] == [after] * 2
 
 
-def test_a_question_about_now_keeps_an_old_fact_that_nothing_has_changed(rankings):
-    fact, other = "Mira is allergic to walnuts", "Mira started a new job at Kestrel"
-    assert rankings("What is Mira allergic to now?", aged(fact, 400), aged(other, 2)) == [[fact, other]] * 2
+@pytest.mark.parametrize(
+    ("question", "fact", "other"),
+    [
+        ("What is Mira allergic to now?", "Mira is allergic to walnuts", "Mira started a new job at Kestrel"),
+        ("Where does Mira live now?", "Mira lives in Ghent", "Mira started a new diet"),
+        ("What do I drive now?", "I drive a Volvo", "I bought a new umbrella"),
+        ("Where does Mira work now?", "Mira works at Orion", "Jonas now works at Kestrel"),
+    ],
+)
+def test_news_of_another_matter_does_not_replace_an_old_fact(rankings, question, fact, other):
+    assert rankings(question, aged(fact, 400), aged(other, 2)) == [[fact, other]] * 2
+
+
+@pytest.mark.parametrize(("old", "new"), [*permutations(("user: I live in Turin", "user: I live in Malmo"))])
+def test_of_two_in_the_same_words_the_newer_is_the_state_now(rankings, old, new):
+    assert rankings("Where do I live now?", aged(old, 400), aged(new, 2)) == [[new, old]] * 2
 
 
 @pytest.mark.parametrize(

@@ -118,6 +118,14 @@ def test_neither_rolls_nor_other_namespaces_change_a_score(open_store):
             assert [hit.score for hit in ours] == pytest.approx([hit.score for hit in theirs])
 
 
+def test_a_word_that_is_rare_in_one_partition_only_does_not_fill_the_pool(open_store):
+    lines = [f"alpha x{n}" for n in range(110)] + [f"beta y{n}" for n in range(90)]
+    lines += [f"beta z{n} and so on and on" for n in range(200)]
+    for store in (open_store("whole"), open_store("rolled", partition_capacity=200)):
+        remember(store, *lines)
+        assert texts(store.recall("alpha beta", k=3)) == ["alpha x109", "alpha x108", "alpha x107"]
+
+
 def test_a_reranker_orders_the_top_candidates(store):
     remember(store, "cat", "cat and dog", "cat and a very large dog")
     [hit] = store.recall("cat", k=1, rerank=lambda query, candidates: map(len, candidates))

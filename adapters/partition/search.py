@@ -101,13 +101,21 @@ class Search:
             yield
         return [counts[0]._replace(rows_with_term=np.concatenate([each.rows_with_term for each in counts]))]
 
-    def pools(self, query: TextQuery, size: int) -> Steps[list[tuple[Statistics, Rows]]]:
+    def pools(
+        self, query: TextQuery, size: int, whole: Statistics | None
+    ) -> Steps[list[tuple[Statistics, Rows]]]:
+        """The best rows by each kind of search. `whole` is of all partitions, if there are others."""
         slices, selected = (yield from self._keyword_slices(query.terms)), self._selection.rows
         statistics, columns = self._statistics(slices), self._index.columns
-        weighing = columns["length"], statistics.rarity, statistics.mean_length, self._strength
+        weighing = (
+            columns["length"],
+            (whole or statistics).rarity,
+            (whole or statistics).mean_length,
+            self._strength,
+        )
 
         def by_keywords(rows: Array) -> Any:
-            # Twice as many, since the whole store's statistics may order them a little differently.
+            # Twice as many, since this sums in single precision and may order near equals differently.
             return words.best_by_keywords(slices, rows, *weighing, 2 * size)
 
         def by_meaning(rows: Array) -> Any:
@@ -235,14 +243,16 @@ class Search:
 class _AtOnce:
     """A search whose rounds do not pause."""
 
+    are_several = False
+
     def __init__(self, search: Search) -> None:
         self._search, self.fetch = search, search.fetch
 
     def statistics(self, query: TextQuery) -> list[Statistics]:
         return finish(self._search.statistics(query))
 
-    def pools(self, query: TextQuery, size: int) -> list[tuple[Statistics, Rows]]:
-        return finish(self._search.pools(query, size))
+    def pools(self, query: TextQuery, size: int, whole: Statistics | None) -> list[tuple[Statistics, Rows]]:
+        return finish(self._search.pools(query, size, whole))
 
     def turns_around(self, query: TextQuery, seeds: Rows) -> list[Rows]:
         return finish(self._search.turns_around(query, seeds))
