@@ -5,10 +5,11 @@ from contextlib import closing
 import numpy as np
 
 from longhold import cancelling
+from longhold.actors.connection import Connection
 from longhold.adapters import settings_file
 from longhold.adapters.zones import zone_of
 from longhold.domain.drafts import Draft
-from longhold.domain.errors import InvalidInput
+from longhold.domain.errors import Closed, InvalidInput
 from longhold.domain.events import Events
 from longhold.domain.ports import Embedder
 from longhold.domain.ragged import Ragged
@@ -26,15 +27,11 @@ def reembed(path: StrPath, embedder: str | Embedder, *, progress: Listener | Non
         raise InvalidInput(f"there is no store in {folder}" if name else "reembed needs a model")
     embedding = Embedding(name, embedder, None)
     with closing(connect(folder, progress=progress)[0]) as connection:
-        switched = connection.welcome.settings.embedder == name
-        while not switched:
-            cancelling.check()
-            events, total = connection.ask("unstaged", name)
-            if len(events):
-                connection.show(Progress("embedding", int(events.numbers[0]), total))
-                connection.ask("stage", name, _embedded(events, embedding))
-            else:
-                switched = connection.switch_model(name)
+        try:
+            _stage_and_switch(connection, embedding, name)
+        except Closed:  # as when the router has switched, and died before it could say so
+            if not (saved := settings_file.read_settings(folder)) or saved.embedder != name:
+                raise
     connection, embedding = connect(folder, embedder=embedder, progress=progress)
     try:
         embedding.check_model()  # saves its probe, or finds that only the name was the same
@@ -42,6 +39,18 @@ def reembed(path: StrPath, embedder: str | Embedder, *, progress: Listener | Non
         connection.close()
         raise
     return Store(connection, embedding, zone_of(None))
+
+
+def _stage_and_switch(connection: Connection, embedding: Embedding, name: str) -> None:
+    switched = connection.welcome.settings.embedder == name
+    while not switched:
+        cancelling.check()
+        events, total = connection.ask("unstaged", name)
+        if len(events):
+            connection.show(Progress("embedding", int(events.numbers[0]), total))
+            connection.ask("stage", name, _embedded(events, embedding))
+        else:
+            switched = connection.switch_model(name)
 
 
 def _embedded(events: Events, embedding: Embedding) -> Events:

@@ -4,6 +4,8 @@ import pytest
 import threads
 
 import longhold
+from longhold.actors.router import Router
+from longhold.actors.runtime import Gone
 
 
 class Letters:
@@ -79,3 +81,16 @@ def test_reembedding_waits_for_other_handles_to_close(open_store, tmp_path):
     other.close()
     with longhold.reembed(tmp_path / "store", Letters("new")) as store:
         assert store.count() == 2
+
+
+def test_reembedding_ends_well_when_the_router_dies_just_after_the_switch(open_store, tmp_path, monkeypatch):
+    def switch_and_die(*arguments):
+        assert switch(*arguments)
+        raise Gone("the router died before it answered")
+
+    with open_store(embedder=Letters()) as store:
+        store.remember("a", id="a")
+    switch = Router.switch_model
+    monkeypatch.setattr(Router, "switch_model", switch_and_die)
+    with longhold.reembed(tmp_path / "store", Letters("new", "wxyz")) as store:
+        assert len(store.get("a").vector) == 4
