@@ -10,19 +10,23 @@ PEERS := .venv/.peers
 ISOLATION ?= --if-permitted
 OFFLINE := $(BIN)/python scripts/loopback_only.py $(ISOLATION)
 
-.PHONY: demo test bench lint format install model
+.PHONY: demo test bench faults lint format install model
 
 demo: model
 	$(OFFLINE) $(BIN)/python examples/demo.py
 
 test: model
-	$(BIN)/python tests/servers.py
+	$(BIN)/python tests/support/servers.py
 	$(OFFLINE) $(BIN)/pytest $(ARGS)
 
 # The benchmarks run one at a time: make bench ARGS="speed.py --rows 100000". The `.py` is optional.
 bench: model $(PEERS)
 	$(if $(ARGS),,$(error Name a benchmark and its options, as in: make bench ARGS="speed --rows 100000"))
 	$(OFFLINE) $(BIN)/python benchmarks/$(basename $(firstword $(ARGS))).py $(wordlist 2,$(words $(ARGS)),$(ARGS))
+
+# Long runs of the fault harness and of power cuts: make faults ARGS="fault_harness --faults 500"
+faults: model
+	PYTHONPATH=tests/support $(OFFLINE) $(BIN)/python tests/faults/$(firstword $(ARGS)).py $(wordlist 2,$(words $(ARGS)),$(ARGS))
 
 lint: install
 	$(BIN)/ruff check .

@@ -1,10 +1,12 @@
-"""The one way to start Ray: loopback only, token on, no request to another host, nothing on stdout."""
+"""The one way to start Ray: loopback only, token on, and no request to another host."""
 
 import atexit
+import logging
 import os
 import secrets
 import shutil
 import site
+import sys
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -12,18 +14,18 @@ from typing import Any
 
 import platformdirs
 
-from longhold.actors import cluster_driver
-from longhold.actors.malloc import ONE_HEAP
+from longhold.actors.runtime.malloc import ONE_HEAP
 from longhold.adapters.files import make_folder, replacing
+from longhold.domain.errors import Unavailable
 
 # A socket's whole path must fit in about a hundred bytes, which $TMPDIR may not leave room for.
 SHORT_TEMP = "/tmp"
-METRICS_SWITCH = "RAY_enable_metrics_collection"
 NO_TPU = {"TPU": 0}  # Ray would ask a metadata address about any that it found.
+LOOPBACK_SWITCH = "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"  # "0" means loopback only, on Linux as well
 
 _QUIET = {
     "RAY_AUTH_MODE": "token",
-    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # Loopback only, on Linux as well.
+    LOOPBACK_SWITCH: "0",
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",  # Else `uv run` uploads the working folder.
     "RAY_USAGE_STATS_ENABLED": "0",
     "RAY_USAGE_STATS_REPORT_URL": "http://127.0.0.1:0/",  # Ray still reports that reports are off.
@@ -61,57 +63,30 @@ def quiet_environment(home: Path, inherited: Mapping[str, str] = os.environ) -> 
 def start_local(**options: Any) -> None:
     """`ray.init(**options)` on a new cluster that ends with this process, or at `ray.shutdown()`.
 
-    Call it from the main thread: Ray's processes die with the thread that started them.
+    Call it from the main thread, since Ray's processes die with the thread that started them. Call it before
+    `import ray`, which reads the settings. They stay in the environment, apart from HOME.
     """
-    folder = Path(tempfile.mkdtemp(prefix="longhold-", dir=SHORT_TEMP))
+    if "ray" in sys.modules and os.environ.get(LOOPBACK_SWITCH) != "0":
+        raise Unavailable(
+            "Ray is already imported, and would listen on every interface: call ray.init yourself, or set "
+            f"{LOOPBACK_SWITCH}=0 before the import"
+        )
+    folder, home = Path(tempfile.mkdtemp(prefix="longhold-", dir=SHORT_TEMP)), str(Path.home())
     atexit.register(_end_local, folder, os.getpid())
-    quiet = quiet_environment(folder / "home")
-    changes = {name: value for name, value in quiet.items() if os.environ.get(name) != value}
-    cluster_driver.init(
-        "local",
-        dict.fromkeys(_OF_ANOTHER_CLUSTER) | changes,
-        **{"include_dashboard": False, "_temp_dir": str(folder), "resources": NO_TPU, **options},
-    )
+    os.environ.update(quiet_environment(folder / "home"))
+    for name in _OF_ANOTHER_CLUSTER:
+        os.environ.pop(name, None)
+    try:
+        import ray
+
+        quiet = {"include_dashboard": False, "log_to_driver": False, "logging_level": logging.ERROR}
+        ray.init("local", **{**quiet, "_temp_dir": str(folder), "resources": NO_TPU, **options})
+    finally:
+        os.environ["HOME"] = home
 
 
 def _end_local(folder: Path, owner: int) -> None:
     if os.getpid() == owner:
-        cluster_driver.disconnect()
+        if ray := sys.modules.get("ray"):
+            ray.shutdown()
         shutil.rmtree(folder, ignore_errors=True)
-
-
-def start_lean_head(folder: Path, sockets: Path) -> Any:
-    """A Ray node with only what actors need, which dies with this thread. Needs `quiet_environment`."""
-    from ray._private import utils
-    from ray._private.node import Node
-    from ray._private.parameter import RayParams
-
-    class LeanNode(Node):
-        def start_api_server(self, **_: Any) -> None:
-            """With the dashboard off, this process would only gather usage statistics."""
-
-    # As if the dashboard were not installed: its agent, which the raylet insists on, then serves nothing.
-    utils.get_dashboard_dependency_error = lambda: ImportError("not wanted")
-    os.environ[METRICS_SWITCH] = "0"  # As a variable, so that the actors can read it too.
-    parameters = RayParams(
-        temp_dir=str(folder),
-        session_name="session",
-        raylet_socket_name=str(sockets / "raylet"),
-        plasma_store_socket_name=str(sockets / "plasma"),
-        num_cpus=5,  # Actors reserve none. Ray starts this many workers ahead, and a store needs as many.
-        num_gpus=0,
-        resources=NO_TPU,
-        object_store_memory=256 << 20,
-        no_monitor=True,
-        include_log_monitor=False,
-        include_dashboard=False,
-        _system_config={
-            "enable_worker_prestart": True,
-            "process_group_cleanup_enabled": False,  # So that one signal to our group ends every worker.
-            "enable_timeline": False,
-            "event_stats": False,
-            "task_events_report_interval_ms": 0,
-            "maximum_gcs_destroyed_actor_cached_count": 100,
-        },
-    )
-    return LeanNode(parameters, head=True, shutdown_at_exit=False, spawn_reaper=True)

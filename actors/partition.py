@@ -7,16 +7,19 @@ from contextlib import suppress
 from functools import wraps
 from typing import Any, NamedTuple, TypeVar, cast
 
-from longhold.actors.runtime import Gone, Repairing, Runtime
-from longhold.adapters.arrow_files import Unsound
-from longhold.adapters.partition.index_file import UnsoundIndex
+from longhold.actors.protocols import PartitionCalls, RouterCalls
+from longhold.actors.runtime.calls import Actor
+from longhold.actors.runtime.protocol import Gone, Repairing, Runtime
+from longhold.adapters.partition.indexing.index_file import UnsoundIndex
 from longhold.adapters.partition.partition import Partition
 from longhold.adapters.partition.search import Search
-from longhold.adapters.partition.steps import Steps, take_turn
-from longhold.adapters.pieces import Changes
-from longhold.domain.events import Events
-from longhold.domain.layout import Marks
-from longhold.domain.queries import Scope, Unfinished
+from longhold.adapters.partition.steps import take_turn
+from longhold.adapters.storage.arrow_files import Unsound
+from longhold.adapters.storage.event_files import Changes
+from longhold.domain.history.events import Events
+from longhold.domain.query.layout import Marks
+from longhold.domain.query.queries import Scope, Unfinished
+from longhold.domain.query.searches import Steps
 from longhold.domain.reports import TaskStatus
 
 _NO_EVENTS = Events.empty()
@@ -42,20 +45,22 @@ def _repairing(method: Method) -> Method:
             try:
                 return method(host, *arguments)
             except UnsoundIndex:
-                host._close_all()
+                host.close()
                 return method(host, *arguments)
         except (Unsound, UnsoundIndex) as error:
-            host._close_all()
+            host.close()
             with suppress(Gone):
-                host._router.submit("ask", "reopen", (), urgent=True).result(None)
+                host._router.submit(RouterCalls.reopen).result(None)
             raise Repairing(f"a partition is being repaired: {error}") from None
 
     return cast(Method, guarded)
 
 
-class PartitionHost:
+class PartitionHost(PartitionCalls):
+    """It takes one call at a time, and asks the router for whatever it has missed."""
+
     def __init__(self, runtime: Runtime, router: str) -> None:
-        self._router = runtime.find(router)
+        self._router = Actor[RouterCalls](runtime.find(router))
         self._open: dict[int, Partition] = {}
         self._users: dict[int, set[str]] = {}  # the namespaces that have been asked for
         self._marks = Marks(0, 0)
@@ -172,7 +177,7 @@ class PartitionHost:
 
     def _pull(self, number: int, check_index: bool = False, attempts: int = _PULLS) -> Partition:
         since = self._open[number].position if number in self._open else 0
-        changes = self._router.submit("ask", "changes", (number, since), urgent=True).result(None)
+        changes = self._router.submit(RouterCalls.changes, number, since).result(None)
         try:
             return self._apply(changes, check_index)
         except FileNotFoundError as error:
@@ -196,7 +201,7 @@ class PartitionHost:
         del self._users[number]
         self._saves[number] = partition.save_health.status
 
-    def _close_all(self) -> None:
+    def close(self) -> None:
         self._paused.clear()
         for number in list(self._open):
             self._close(number)

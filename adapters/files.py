@@ -1,6 +1,5 @@
 """Files that only their owner can read, and that a crash leaves whole or absent."""
 
-import fcntl
 import os
 import subprocess
 import tempfile
@@ -95,14 +94,3 @@ def remove_unfinished(folder: Path) -> None:
     """Removes what crashed writers left behind. No one may be writing there."""
     for path in folder.rglob(f".*{UNFINISHED}"):
         path.unlink(missing_ok=True)
-
-
-def try_lock(path: Path) -> BinaryIO | None:
-    """Locks the file until the result is closed or the process dies. None if another holds it."""
-    file = os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+b", buffering=0)
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        file.close()
-        return None
-    return file

@@ -18,24 +18,24 @@ from longhold.domain.errors import (
 )
 
 if TYPE_CHECKING:
-    from longhold.adapters.model_files import fetch_model
-    from longhold.domain.memory import Conflict, Memory
+    from longhold.adapters.models.hub import fetch_model
+    from longhold.domain.model.memory import Conflict, Memory
     from longhold.domain.reports import Inspection, Progress, Status, Verification
     from longhold.hits import Hit
     from longhold.opening import open
-    from longhold.rebuilding import restore
     from longhold.reembedding import reembed
+    from longhold.restoring import restore
     from longhold.store import Store
     from longhold.transfer import Imported
 
 # Loaded on first use: every actor and every `longhold --help` imports this file.
 _MODULES = {
-    "adapters.model_files": ("fetch_model",),
+    "adapters.models.hub": ("fetch_model",),
     "domain.memory": ("Conflict", "Memory"),
     "domain.reports": ("Inspection", "Progress", "Status", "Verification"),
     "hits": ("Hit",),
     "opening": ("open",),
-    "rebuilding": ("restore",),
+    "restoring": ("restore",),
     "reembedding": ("reembed",),
     "store": ("Store",),
     "transfer": ("Imported",),

@@ -9,9 +9,9 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from longhold import opening, rebuilding, reembedding
+from longhold import opening, reembedding, restoring
 from longhold.cancelling import Cancellation
-from longhold.domain.memory import Memory
+from longhold.domain.model.memory import Memory
 from longhold.store import Store
 
 P = ParamSpec("P")
@@ -116,5 +116,5 @@ def _opening(function: Callable[P, Store]) -> Callable[P, Coroutine[Any, Any, As
 
 
 open = _opening(opening.open)
-restore = _opening(rebuilding.restore)
+restore = _opening(restoring.restore)
 reembed = _opening(reembedding.reembed)

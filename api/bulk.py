@@ -7,13 +7,13 @@ from tempfile import SpooledTemporaryFile
 from typing import Any
 
 from longhold import cancelling
-from longhold.actors.connection import Connection
-from longhold.adapters.arrow_rows import rows_of
-from longhold.domain import checks, times
-from longhold.domain.commands import Command, Remember
-from longhold.domain.drafts import Draft, new_draft, size_of, to_events
+from longhold.actors.client.connection import Connection
+from longhold.adapters.transfer.arrow_rows import rows_of
 from longhold.domain.errors import InvalidInput, LongholdError, WriteFailed
-from longhold.domain.reconciliation import BATCH_BYTES, BATCH_EVENTS
+from longhold.domain.history.commands import Command, Remember
+from longhold.domain.model import checks, times
+from longhold.domain.model.drafts import Draft, new_draft, size_of, to_events
+from longhold.domain.replication.reconciliation import BATCH_BYTES, BATCH_EVENTS
 from longhold.domain.reports import Progress
 from longhold.embedding import Embedding
 
@@ -66,7 +66,7 @@ def write_all(
 def write_batch(connection: Connection, command: Command) -> int:
     """One of a long call's writes, unless the call is cancelled. Returns how many events it made."""
     with cancelling.batch():
-        events: int = connection.write(command, with_events=False)
+        events = connection.write_counting(command)
     return events
 
 

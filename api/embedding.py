@@ -7,12 +7,12 @@ from functools import lru_cache
 import numpy as np
 
 from longhold.adapters.models import DEFAULT_MODEL, OnnxModel
-from longhold.domain import checks
-from longhold.domain.drafts import Draft
+from longhold.domain.config.probes import PROBE_TEXT, probe_of, probes_agree
 from longhold.domain.errors import EmbeddingFailed, InvalidInput, LongholdError, WriteFailed
-from longhold.domain.passages import passages
+from longhold.domain.model import checks
+from longhold.domain.model.drafts import Draft
+from longhold.domain.model.passages import passages
 from longhold.domain.ports import Embedder
-from longhold.domain.probes import PROBE_TEXT, probe_of, probes_agree
 from longhold.domain.ragged import Array
 
 _OWN = "object:"  # marks the saved name of a user's own embedder, which no hub has

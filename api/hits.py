@@ -7,9 +7,9 @@ from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from longhold.adapters.keywords import keywords
-from longhold.domain.memory import Memory
-from longhold.domain.passages import passages_behind
+from longhold.adapters.text.keywords import keywords
+from longhold.domain.model.memory import Memory
+from longhold.domain.model.passages import passages_behind
 from longhold.domain.ragged import Array
 
 _ALL_TERMS = 0.3  # what a passage gains, beside its cosine, if it alone has the question's words

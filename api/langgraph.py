@@ -28,11 +28,11 @@ from langgraph.store.base import (
 
 from longhold import cancelling
 from longhold.aio import in_thread
-from longhold.domain import checks
 from longhold.domain.errors import InvalidInput, NotFound, VersionMismatch
-from longhold.domain.filters import check_keys, has_operators
-from longhold.domain.matching import POOL
-from longhold.domain.memory import Memory
+from longhold.domain.model import checks
+from longhold.domain.model.memory import Memory
+from longhold.domain.query.filters import check_keys, has_operators
+from longhold.domain.ranking.matching import POOL
 from longhold.store import Store
 
 _ROOT = "langgraph"  # LangGraph keeps this label from its users, and no label has a dot

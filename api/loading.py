@@ -13,19 +13,22 @@ from hashlib import blake2b
 from typing import Any, NamedTuple
 
 from longhold import bulk
-from longhold.actors.connection import Connection
-from longhold.actors.runtime import Call, Gone
-from longhold.adapters.arrow_rows import rows_of
+from longhold.actors.client.connection import Connection
+from longhold.actors.protocols import RouterCalls
+from longhold.actors.runtime.calls import Call
+from longhold.actors.runtime.protocol import Gone
+from longhold.actors.runtime.ray.presence import is_on_ray
 from longhold.adapters.models import OnnxModel
-from longhold.adapters.record_files import Dialect, Row, format_of, name_of, path_of, read_rows
-from longhold.domain import times
-from longhold.domain.commands import Remember
-from longhold.domain.drafts import Draft, new_draft, to_events
+from longhold.adapters.transfer.arrow_rows import rows_of
+from longhold.adapters.transfer.record_files import Dialect, Row, format_of, name_of, path_of, read_rows
 from longhold.domain.errors import InvalidInput, LongholdError
-from longhold.domain.exported import is_exported
-from longhold.domain.labels import key_of
+from longhold.domain.history.commands import Remember
+from longhold.domain.history.exported import is_exported
+from longhold.domain.model import times
+from longhold.domain.model.drafts import Draft, new_draft, to_events
+from longhold.domain.model.labels import key_of
+from longhold.domain.model.records import RowReader
 from longhold.domain.ragged import Array
-from longhold.domain.records import RowReader
 from longhold.domain.reports import Progress
 from longhold.embedding import Embedding
 
@@ -41,7 +44,7 @@ class Loaded:
 
 class _Part(NamedTuple):
     drafts: dict[bytes, Draft]  # by key
-    vectors: Call | None
+    vectors: Call[list[Array]] | None
     deadline: float
 
 
@@ -98,22 +101,24 @@ class Load:
     def _new_ones(self, drafts: list[Draft]) -> dict[bytes, Draft]:
         keys = [key_of(draft["namespace"], draft["id"]) for draft in drafts]
         new: dict[bytes, Draft] = {}
-        for key, draft, used in zip(keys, drafts, self._connection.ask("used", keys), strict=True):
+        for key, draft, used in zip(keys, drafts, self._connection.ask(RouterCalls.used, keys), strict=True):
             if not used and not any(key in part.drafts for part in self._under_way):
                 new.setdefault(key, draft)
         self._loaded.skipped += len(drafts) - len(new)
         return new
 
     def _cluster_cpus(self) -> int:
-        from longhold.actors import tasks  # it loads Ray
+        if not (self._spreading and self._embedding.is_by_name and is_on_ray()):
+            return 0
+        from longhold.actors.runtime.ray import tasks  # it loads Ray
 
-        return tasks.cluster_cpus() if self._spreading and self._embedding.is_by_name else 0
+        return tasks.cluster_cpus()
 
     def _begin(self, drafts: dict[bytes, Draft], spread: bool) -> None:
-        from longhold.actors import tasks
-
         call, texts = None, [draft["text"] for draft in _lacking(drafts)]
-        if spread and texts:
+        if spread and texts and self._embedding.name:
+            from longhold.actors.runtime.ray import tasks
+
             self._embedding.check_model()
             model = self._embedding.name, self._embedding.probe
             call = self._connection.persistently(lambda _: tasks.spread(embed, *model, texts))

@@ -3,27 +3,28 @@
 import os
 from collections.abc import Mapping, Sequence
 from datetime import tzinfo
-from functools import partial
 from pathlib import Path
 from types import EllipsisType
 from typing import Any
 
-from longhold.actors.connection import Connection
-from longhold.actors.runtime import Runtime
-from longhold.adapters import settings_file
+from longhold.actors.client.connection import Connection
+from longhold.actors.client.discovery import RUNTIMES, RuntimeName
+from longhold.actors.protocols import RouterCalls
 from longhold.adapters.backends.registry import check_url
-from longhold.adapters.model_files import DEFAULT_MODEL
+from longhold.adapters.models.hub import DEFAULT_MODEL
+from longhold.adapters.storage import settings_file
 from longhold.adapters.zones import zone_of
-from longhold.domain import checks
+from longhold.domain.config.settings import check_settings
+from longhold.domain.config.urls import with_variables
 from longhold.domain.errors import InvalidInput, Unavailable
+from longhold.domain.model import checks
 from longhold.domain.ports import Embedder
-from longhold.domain.settings import check_settings
-from longhold.domain.urls import with_variables
 from longhold.embedding import Embedding, check_loads, name_of
 from longhold.progress import Display, Listener
 from longhold.store import Store
 
 RESTORING = "restoring"  # a file that is there until a restore has finished
+DEFAULT_RUNTIME: RuntimeName | None = None  # None goes by whether the process is on Ray
 StrPath = str | os.PathLike[str]
 
 
@@ -40,11 +41,13 @@ def open(
     timeout: float = 120.0,
     progress: Listener | None = None,
     timezone: str | tzinfo | None = None,
+    runtime: RuntimeName | None = None,
 ) -> Store:
     """Creates or joins the store in a folder. Settings are saved there, and hold for later opens.
 
     `timeout` (seconds for a call), `progress` (told how long tasks get on) and `timezone` (that of the days
-    which queries name; by default the machine's) are this handle's own.
+    which queries name; by default the machine's) are this handle's own. So is `runtime`, where a store
+    that is not running is started: by default on Ray if this process is, and else in a "local" host process.
     """
     folder, zone = folder_at(path), zone_of(timezone)
     if os.path.exists(folder / RESTORING):  # noqa: PTH110
@@ -57,13 +60,16 @@ def open(
         "half_life_hours": half_life_hours,
         "strength_weight": strength_weight,
     }
-    return Store(*connect(folder, embedder=embedder, timeout=timeout, progress=progress, **settings), zone)
+    own: dict[str, Any] = {"timeout": timeout, "progress": progress, "runtime": runtime}
+    return Store(*connect(folder, embedder=embedder, **own, **settings), zone)
 
 
 def connect(
     folder: Path, *, embedder: object = ..., timeout: float = 120.0, progress: Listener | None = None,
-    defaults: Mapping[str, Any] | None = None, **settings: Any,
+    runtime: RuntimeName | None = None, defaults: Mapping[str, Any] | None = None, **settings: Any,
 ) -> tuple[Connection, Embedding]:  # fmt: skip
+    if runtime is not None and runtime not in RUNTIMES:
+        raise InvalidInput(f"runtime must be one of {', '.join(RUNTIMES)}, not {runtime!r:.80}")
     given = {name: value for name, value in settings.items() if value is not None}
     asked = check_settings(given if embedder is ... else given | {"embedder": name_of(embedder)})
     urls = list(given.get("backends", {}).values())
@@ -73,9 +79,14 @@ def connect(
     if embedder is not ... and not os.path.exists(folder / settings_file.NAME):  # noqa: PTH110
         check_loads(embedder)
     for_new = {"embedder": DEFAULT_MODEL, **(defaults or {})}
-    connection = Connection(make_runtime(), folder, asked, for_new, urls, seconds, Display(progress))
-    found = connection.welcome.settings
-    keep = partial(connection.ask, "keep_probe")
+    connection = Connection(
+        runtime or DEFAULT_RUNTIME, folder, asked, for_new, urls, seconds, Display(progress)
+    )
+    found = connection.admission.settings
+
+    def keep(probe: str) -> str | None:
+        return connection.ask(RouterCalls.keep_probe, probe)
+
     return connection, Embedding(found.embedder, embedder, found.dimensions, found.probe, keep)
 
 
@@ -87,9 +98,3 @@ def folder_at(path: object) -> Path:
     if os.path.isfile(folder):  # noqa: PTH113
         raise InvalidInput(f"{folder} is a file, and a store is a folder")
     return folder
-
-
-def make_runtime() -> Runtime:
-    from longhold.actors.ray_runtime import RayRuntime
-
-    return RayRuntime()

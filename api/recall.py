@@ -10,12 +10,12 @@ from typing import Any
 import numpy as np
 
 from longhold import cancelling
-from longhold.actors.reader import Reader, Snapshot
-from longhold.adapters.analysis import analyse_question
-from longhold.domain import checks, times
+from longhold.actors.client.reader import Reader, Snapshot
+from longhold.adapters.text.analysis import analyse_question
 from longhold.domain.errors import EmbeddingFailed, InvalidInput
-from longhold.domain.filters import moments_of, parse_filter
-from longhold.domain.queries import Recalled, Scope, TextQuery
+from longhold.domain.model import checks, times
+from longhold.domain.query.filters import moments_of, parse_filter
+from longhold.domain.query.queries import Recalled, Scope, TextQuery
 from longhold.domain.ragged import Array
 from longhold.embedding import Embedding
 from longhold.hits import Asked, Hit

@@ -5,12 +5,14 @@ from contextlib import closing
 import numpy as np
 
 from longhold import cancelling
-from longhold.actors.connection import Connection
-from longhold.adapters import settings_file
+from longhold.actors.client.connection import Connection
+from longhold.actors.client.discovery import RuntimeName
+from longhold.actors.protocols import RouterCalls
+from longhold.adapters.storage import settings_file
 from longhold.adapters.zones import zone_of
-from longhold.domain.drafts import Draft
 from longhold.domain.errors import Closed, InvalidInput
-from longhold.domain.events import Events
+from longhold.domain.history.events import Events
+from longhold.domain.model.drafts import Draft
 from longhold.domain.ports import Embedder
 from longhold.domain.ragged import Ragged
 from longhold.domain.reports import Progress
@@ -20,19 +22,25 @@ from longhold.progress import Listener
 from longhold.store import Store
 
 
-def reembed(path: StrPath, embedder: str | Embedder, *, progress: Listener | None = None) -> Store:
+def reembed(
+    path: StrPath,
+    embedder: str | Embedder,
+    *,
+    progress: Listener | None = None,
+    runtime: RuntimeName | None = None,
+) -> Store:
     """Moves a store to another model, and returns it open. Until the last step it serves with the old one."""
     folder, name = folder_at(path), name_of(embedder)
     if name is None or not (folder / settings_file.NAME).exists():
         raise InvalidInput(f"there is no store in {folder}" if name else "reembed needs a model")
     embedding = Embedding(name, embedder, None)
-    with closing(connect(folder, progress=progress)[0]) as connection:
+    with closing(connect(folder, progress=progress, runtime=runtime)[0]) as connection:
         try:
             _stage_and_switch(connection, embedding, name)
         except Closed:  # as when the router has switched, and died before it could say so
             if not (saved := settings_file.read_settings(folder)) or saved.embedder != name:
                 raise
-    connection, embedding = connect(folder, embedder=embedder, progress=progress)
+    connection, embedding = connect(folder, embedder=embedder, progress=progress, runtime=runtime)
     try:
         embedding.check_model()  # saves its probe, or finds that only the name was the same
     except BaseException:
@@ -42,13 +50,13 @@ def reembed(path: StrPath, embedder: str | Embedder, *, progress: Listener | Non
 
 
 def _stage_and_switch(connection: Connection, embedding: Embedding, name: str) -> None:
-    switched = connection.welcome.settings.embedder == name
+    switched = connection.admission.settings.embedder == name
     while not switched:
         cancelling.check()
-        events, total = connection.ask("unstaged", name)
+        events, total = connection.ask(RouterCalls.unstaged, name)
         if len(events):
             connection.show(Progress("embedding", int(events.numbers[0]), total))
-            connection.ask("stage", name, _embedded(events, embedding))
+            connection.ask(RouterCalls.stage, name, _embedded(events, embedding))
         else:
             switched = connection.switch_model(name)
 

@@ -9,24 +9,27 @@ from uuid import UUID
 import numpy as np
 
 from longhold import bulk, cancelling, loading, transfer
-from longhold.actors.connection import Connection
-from longhold.actors.reader import Reader
+from longhold.actors.client.connection import Connection
+from longhold.actors.client.reader import Reader
+from longhold.actors.protocols import RouterCalls
+from longhold.actors.runtime.calls import request
 from longhold.adapters.backends.registry import check_url
-from longhold.adapters.record_files import Dialect, File
+from longhold.adapters.transfer.record_files import Dialect, File
 from longhold.adapters.zones import zone_of
-from longhold.domain import checks, times
-from longhold.domain.commands import Forget, Reinforce, Remember, Update
-from longhold.domain.drafts import check_fields, new_draft, to_events
+from longhold.domain.config.urls import without_secrets
 from longhold.domain.errors import InvalidInput, NotFound
-from longhold.domain.events import Events
-from longhold.domain.labels import key_of
-from longhold.domain.memory import Conflict, Memory, to_memories
-from longhold.domain.queries import Scope
+from longhold.domain.history.commands import Forget, Reinforce, Remember, Update
+from longhold.domain.history.events import Events
+from longhold.domain.model import checks, times
+from longhold.domain.model.drafts import check_fields, new_draft, to_events
+from longhold.domain.model.labels import key_of
+from longhold.domain.model.memory import Conflict, Memory, to_memories
+from longhold.domain.model.records import RowReader
+from longhold.domain.query.queries import Scope
+from longhold.domain.query.searches import Searches
 from longhold.domain.ragged import Array
-from longhold.domain.reconciliation import BATCH_EVENTS
-from longhold.domain.records import RowReader
+from longhold.domain.replication.reconciliation import BATCH_EVENTS
 from longhold.domain.reports import Inspection, Status, Verification
-from longhold.domain.urls import without_secrets
 from longhold.embedding import Embedding
 from longhold.hits import Hit
 from longhold.recall import Recall, Reranker, scope_of
@@ -86,13 +89,16 @@ class Store:
 
     def forget(self, id: Name, *, namespace: Name = DEFAULT_NAMESPACE) -> bool:
         """Hides a memory at once and for good; compaction then erases it. Returns whether it existed."""
-        return bool(self._connection.write(Forget([_key(namespace, id)]), with_events=False))
+        return bool(self._connection.write_counting(Forget([_key(namespace, id)])))
 
     def forget_all(self, *, namespace: Namespaces, where: Where = None) -> int:
         """Forgets every memory of a namespace that matches, and returns how many."""
         scope, total = scope_of(namespace, where, hidden_too=True), 0
         while True:
-            keys, numbers = map(np.concatenate, zip(*self._gather(scope, "keys"), strict=True))
+            keys, numbers = map(
+                np.concatenate,
+                zip(*self._reader.read(scope, lambda at: at.ask(at.frozen, Searches.keys)), strict=True),
+            )
             parts = (slice(at, at + BATCH_EVENTS) for at in range(0, len(keys), BATCH_EVENTS))
             commands = (Forget(keys[part].tolist(), numbers[part].tolist()) for part in parts)
             forgotten = sum(bulk.write_batch(self._connection, each) for each in commands)
@@ -140,7 +146,7 @@ class Store:
         return recall.hits(_listed(queries, "queries"), _listed(vectors, "vectors"))
 
     def get(self, id: Name, *, namespace: Name = DEFAULT_NAMESPACE) -> Memory | None:
-        event = self._connection.ask("get", _key(namespace, id))
+        event = self._connection.ask(RouterCalls.get, _key(namespace, id))
         return to_memories(event)[0] if event else None
 
     def browse(
@@ -159,7 +165,10 @@ class Store:
         if limit is not None:
             limit = checks.check_integer(limit, "limit", 0)
         scope = scope_of(namespace, where, hidden_too=include_hidden)
-        created_at, numbers = np.hstack(self._gather(scope, "in_order", limit, bool(newest_first)))
+        order = limit, bool(newest_first)
+        created_at, numbers = np.hstack(
+            self._reader.read(scope, lambda at: at.ask(at.frozen, Searches.in_order, *order))
+        )
         numbers = numbers[np.lexsort((numbers, created_at))[:: -1 if newest_first else 1][:limit]]
         return (memory for events in self._pages(numbers) for memory in to_memories(events))
 
@@ -167,69 +176,73 @@ class Store:
         self, where: Where = None, *, namespace: Namespaces = DEFAULT_NAMESPACE, include_hidden: bool = False
     ) -> int:
         """How many memories `browse` would list."""
-        return sum(self._gather(scope_of(namespace, where, hidden_too=include_hidden), "count"))
+        scope = scope_of(namespace, where, hidden_too=include_hidden)
+        return sum(self._reader.read(scope, lambda at: at.ask(at.frozen, Searches.count)))
 
     def namespaces(self, *, include_hidden: bool = True) -> list[str]:
         """Those that hold a memory, sorted. By default an expired or superseded one counts too."""
         scope = Scope(None, None, times.now(), hidden_too=bool(include_hidden))
-        return sorted(set().union(*self._gather(scope, "namespaces")))
+        return sorted(
+            set().union(*self._reader.read(scope, lambda at: at.ask(at.frozen, Searches.namespaces)))
+        )
 
     def history(self, id: Name, *, namespace: Name = DEFAULT_NAMESPACE) -> list[Memory]:
         """A memory's versions, oldest first. Empty once it is forgotten."""
-        return to_memories(self._connection.ask("history", _key(namespace, id)))
+        return to_memories(self._connection.ask(RouterCalls.history, _key(namespace, id)))
 
     def inspect(self, id: Name, *, namespace: Name = DEFAULT_NAMESPACE) -> Inspection:
         """Where a memory is, how strong it is, and which version each backend has."""
         namespace, id = _checked_namespace(namespace), checks.check_id(id)
-        inspection: Inspection | None = self._connection.ask("inspect", _key(namespace, id))
+        inspection = self._connection.ask(RouterCalls.inspect, _key(namespace, id))
         if inspection is None:
             raise NotFound(f"there is no memory {id!r} in namespace {namespace!r}")
         return inspection
 
     def status(self) -> Status:
-        status: Status = self._connection.ask_promptly("status")
-        return status
+        return self._connection.status()
 
     def conflicts(self) -> list[Conflict]:
-        return list(self._connection.ask("conflicts"))
+        return self._connection.ask(RouterCalls.conflicts)
 
     def sync(self, timeout: float | None = None) -> None:
         """Returns when every backend has caught up. Without a timeout, it gives up on one that stays down."""
         seconds = None if timeout is None else checks.check_number(timeout, "timeout", 0, float("inf"))
-        self._connection.run("sync", lambda _: (seconds,))
+        self._connection.run(lambda _: request(RouterCalls.sync, seconds))
 
     def verify(self, repair: bool = False) -> Verification:
         """Reads every copy through. With `repair`, reports what is left after mending them."""
-        report: Verification = self._connection.run("verify", lambda _: ())
+        report = self._connection.run(lambda _: request(RouterCalls.verify))
         if report.ok or not repair:
             return report
-        self._connection.run("repair", lambda retried: (bool(report.partitions) and not retried,))
-        left: Verification = self._connection.run("verify", lambda _: ())
+        self._connection.run(
+            lambda retried: request(RouterCalls.repair, bool(report.partitions) and not retried)
+        )
+        left = self._connection.run(lambda _: request(RouterCalls.verify))
         return left.after(report)
 
     def compact(self) -> None:
         """Erases forgotten memories from every copy now, and merges small files."""
-        self._connection.run("compact", lambda _: ())
+        self._connection.run(lambda _: request(RouterCalls.compact))
 
     def attach(self, name: str, url: str) -> None:
         """Adds a backend and fills it. Memories that another store left there are merged in first."""
         name, url = checks.check_string(name, "name"), checks.check_string(url, "url", 4096)
         credentials = self._connection.credentials_with(url)
         check_url(credentials.urls[without_secrets(url)])
-        self._connection.run("attach", lambda _: (name, without_secrets(url), credentials))
+        self._connection.run(lambda _: request(RouterCalls.attach, name, without_secrets(url), credentials))
 
     def detach(self, name: str) -> None:
         """Stops using a backend, and leaves its data as it is."""
         name = checks.check_string(name, "name")
-        self._connection.run("detach", lambda retried: (name, retried))
+        self._connection.run(lambda retried: request(RouterCalls.detach, name, retried))
 
     def unload(self, namespace: Name) -> None:
         """Closes the frozen partitions that only this namespace was using. They reopen when needed."""
-        self._connection.ask("unload", _checked_namespace(namespace))
+        self._connection.ask(RouterCalls.unload, _checked_namespace(namespace))
 
     def converge(self, on: bool = True) -> None:
         """Copies everything to every backend, and writes through to all of them until `converge(False)`."""
-        self._connection.run("converge", lambda _: (bool(on),))
+        self._connection.run(lambda _: request(RouterCalls.converge, bool(on)))
 
     def shutdown(self) -> None:
         """Converges, then stops the store's actors. Every handle is closed afterwards."""
@@ -291,7 +304,7 @@ class Store:
 
     def read_events(self) -> Iterator[Events]:
         """Every version of every memory that is not forgotten, in the order of the log. For export."""
-        return self._pages(np.arange(1, self._connection.ask("size") + 1))
+        return self._pages(np.arange(1, self._connection.ask(RouterCalls.size) + 1))
 
     def __enter__(self) -> Self:
         return self
@@ -311,13 +324,10 @@ class Store:
     def _zone_for(self, timezone: str | tzinfo | None) -> tzinfo:
         return self._zone if timezone is None else zone_of(timezone)
 
-    def _gather(self, scope: Scope, method: str, *arguments: Any) -> list[Any]:
-        return self._reader.read(scope, lambda snapshot: snapshot.ask(method, *arguments))
-
     def _pages(self, numbers: Array) -> Iterator[Events]:
         while len(numbers):
             cancelling.check()
-            events, taken = self._connection.ask("page", numbers[:_PAGE])
+            events, taken = self._connection.ask(RouterCalls.page, numbers[:_PAGE])
             numbers = numbers[taken:]
             if len(events):
                 yield events

@@ -3,23 +3,23 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain, islice
 from typing import Any
 
 import numpy as np
 
 from longhold import bulk
-from longhold.actors.connection import Connection
-from longhold.adapters.record_files import Dialect, File, Row, read_rows
-from longhold.domain import checks, times
-from longhold.domain.commands import Command, Remember
-from longhold.domain.drafts import Draft, new_draft, to_events
+from longhold.actors.client.connection import Connection
+from longhold.actors.protocols import RouterCalls
+from longhold.adapters.transfer.record_files import Dialect, File, Row, read_rows
 from longhold.domain.errors import InvalidInput
-from longhold.domain.events import Events
-from longhold.domain.exported import Merger, is_exported, version_draft
-from longhold.domain.labels import name_hash
-from longhold.domain.records import RowReader
+from longhold.domain.history.commands import Command, Remember
+from longhold.domain.history.events import Events
+from longhold.domain.history.exported import Merger, is_exported, version_draft
+from longhold.domain.model import checks, times
+from longhold.domain.model.drafts import Draft, new_draft, to_events
+from longhold.domain.model.labels import name_hash
+from longhold.domain.model.records import RowReader
 from longhold.domain.reports import Progress
 from longhold.embedding import Embedding
 
@@ -36,9 +36,9 @@ def export_file(
     connection: Connection, embedder: str | None, pages: Iterable[Events], file: File,
     namespaces: Iterable[str] | None, format: str | None, overwrite: bool,
 ) -> int:  # fmt: skip
-    from longhold.adapters.export_files import write_export  # it loads pyarrow
+    from longhold.adapters.transfer.export_files import write_export  # it loads pyarrow
 
-    written, total = 0, connection.ask("size")
+    written, total = 0, connection.ask(RouterCalls.size)
     hashes = None if namespaces is None else list(map(name_hash, namespaces))
 
     def chosen() -> Iterator[Events]:
@@ -71,7 +71,7 @@ class Import:
         first = list(islice(rows, 1))
         self._exported = bool(first) and is_exported(first[0][1])
         self._now, self._namespaces = times.now(), Counter[str]()
-        self._merger = Merger(partial(self.connection.ask, "pasts"), self._now)
+        self._merger = Merger(lambda keys: self.connection.ask(RouterCalls.pasts, keys), self._now)
         drafts = bulk.checked(chain(first, rows), self._draft, str, self.embedding)
         ids, stored = bulk.write_all(self.connection, self.embedding, drafts, self._command)
         return Imported(len(ids), stored, dict(self._namespaces), list(self.reader.others))

@@ -18,7 +18,7 @@ from measuring import print_table, timed
 
 import longhold
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
 from servers import RedisServer
 
 DIMENSIONS = 384

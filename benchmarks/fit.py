@@ -18,12 +18,12 @@ from scipy.optimize import minimize
 from scipy.special import expit
 
 import longhold
-from longhold.adapters.analysis import analyse_question
-from longhold.domain import relevance, weights
-from longhold.domain.matching import POOL
-from longhold.domain.signals import SIGNALS
-from longhold.domain.text_recall import gather
-from longhold.domain.turns import CONTEXT
+from longhold.adapters.text.analysis import analyse_question
+from longhold.domain.ranking import relevance, weights
+from longhold.domain.ranking.matching import POOL
+from longhold.domain.ranking.signals import SIGNALS
+from longhold.domain.ranking.text_recall import gather
+from longhold.domain.ranking.turns import CONTEXT
 from longhold.recall import scope_of
 
 NAMES = (*CONTEXT, *SIGNALS)
@@ -129,7 +129,7 @@ def write(fitted):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     conversations.add_options(parser)
-    parser.add_argument("--write", action="store_true", help="put the weights in domain/weights.py")
+    parser.add_argument("--write", action="store_true", help="put the weights in domain/ranking/weights.py")
     parser.add_argument("--ablate", action="store_true", help="also cross-validate without each signal")
     options = parser.parse_args()
     if options.write and not (options.beam and options.locomo):

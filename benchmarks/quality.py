@@ -18,8 +18,8 @@ from engines import Chroma, K, LanceDB
 from measuring import folder_megabytes, print_table, timed
 
 import longhold
-from longhold.adapters.keywords import keywords, query_keywords
 from longhold.adapters.models import DEFAULT_MODEL, OnnxModel
+from longhold.adapters.text.keywords import keywords, query_keywords
 
 
 def by_longhold(chats, folder, **settings):

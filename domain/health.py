@@ -10,8 +10,8 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import PurePath
 
+from longhold.domain.config.urls import without_secrets
 from longhold.domain.reports import TaskStatus
-from longhold.domain.urls import without_secrets
 
 _BACK_OFF_SECONDS = (0.1, 0.5, 1.0, 2.0, 5.0, 15.0, 60.0)
 _URL = re.compile(r"\b\w[\w+.-]{0,31}://\S+")

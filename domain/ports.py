@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol
 
-from longhold.domain.events import Events, Position
+from longhold.domain.history.events import Events, Position
 from longhold.domain.ragged import Array
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import NamedTuple
 
-from longhold.domain.memory import Memory
+from longhold.domain.model.memory import Memory
 
 
 class Address(NamedTuple):

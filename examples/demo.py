@@ -12,7 +12,7 @@ FACTS = [
     "Dana is allergic to peanuts.",
     "Dana's daughter starts school in September.",
     "The deploy script fails with ERR_4021 when the cache is cold.",
-    "Dana prefers a window seat on long flights.",
+    "Dana prefers a window slot on long flights.",
 ]
 
 

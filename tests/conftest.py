@@ -1,51 +1,31 @@
-"""Every run has its own private cluster, apart from the user's, and ends it."""
+"""Stores run on threads of the test's process, unless a test asks for another runtime."""
 
 import os
-import shutil
-import tempfile
 from functools import partial
 from pathlib import Path
 
-import private_clusters
 import pytest
-import threads
+import stores
 from servers import RedisServer
 
 import longhold
 from longhold import opening
-from longhold.actors import cluster_driver
-from longhold.actors.launcher import SHORT_TEMP
+from longhold.actors.client import discovery
 
 
 def pytest_configure(config):
-    runtime = Path(tempfile.mkdtemp(prefix="longhold-test-", dir=SHORT_TEMP))
     os.environ.pop("RAY_ADDRESS", None)
-    os.environ.update(
-        LONGHOLD_RUNTIME_DIR=str(runtime), LONGHOLD_IDLE_SECONDS="5", AWS_EC2_METADATA_DISABLED="true"
-    )
-
-    @config.add_cleanup
-    def end_the_cluster():
-        cluster_driver.disconnect()
-        private_clusters.kill_all(runtime)
-        shutil.rmtree(runtime, ignore_errors=True)
-
-
-@pytest.fixture
-def own_runtime(tmp_path_factory, monkeypatch):
-    """A LONGHOLD_RUNTIME_DIR for this test's subprocesses alone, whose cluster it may kill."""
-    runtime = tmp_path_factory.mktemp("runtime")
-    monkeypatch.setenv("LONGHOLD_RUNTIME_DIR", str(runtime))
-    yield runtime
-    private_clusters.kill_all(runtime)
+    os.environ["PYTHONPATH"] = str(Path(stores.__file__).parent)  # for the programs that tests start
+    os.environ.update(LONGHOLD_IDLE_SECONDS="5", AWS_EC2_METADATA_DISABLED="true")
 
 
 @pytest.fixture
 def in_threads(monkeypatch):
-    """Stores that this test opens run their actors as threads, without Ray."""
-    monkeypatch.setattr(opening, "make_runtime", threads.ThreadRuntime)
+    """Stores that this test opens run in its process, and outlast their handles as a host's would."""
+    monkeypatch.setattr(opening, "DEFAULT_RUNTIME", "in-process")
+    monkeypatch.setattr(discovery, "IN_PROCESS_IDLE_SECONDS", 60)
     yield
-    threads.stop(gracefully=False)
+    stores.stop(gracefully=False)
 
 
 @pytest.fixture

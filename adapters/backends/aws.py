@@ -34,9 +34,3 @@ def _region_in(path: str, profile: str) -> str | None:
         if name == profile and (region := file[section].get("region")):
             return region.strip("\"'")
     return None
-
-
-def file_variables() -> dict[str, str]:
-    """Name this user's AWS files, for a process that has another home folder."""
-    paths = {name: os.path.expanduser(path) for name, path in _FILES.items()}  # noqa: PTH111
-    return {name: path for name, path in paths.items() if os.path.isfile(path)}  # noqa: PTH113

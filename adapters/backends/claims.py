@@ -7,7 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
-from longhold.adapters.files import make_folder, try_lock
+from longhold.adapters.files import make_folder
+from longhold.adapters.locks import is_still_at, try_lock
 from longhold.domain.errors import Held, Unavailable
 
 LEASE_SECONDS = 10.0
@@ -60,8 +61,7 @@ class FileClaim:
     def check(self) -> None:
         if self._file is None:
             raise unclaimed(self._where)
-        # A lock on a file that has lost its name keeps no one out.
-        if not (self._path.exists() and os.path.samestat(self._path.stat(), os.fstat(self._file.fileno()))):
+        if not is_still_at(self._path, os.fstat(self._file.fileno())):
             raise Unavailable(f"the lock of {self._where} was deleted or replaced while in use")
 
     def release(self) -> None:

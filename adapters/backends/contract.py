@@ -22,7 +22,7 @@ from longhold.adapters.backends.samples import (
     sample_tombstones,
 )
 from longhold.domain.errors import Held, Unavailable
-from longhold.domain.events import Events
+from longhold.domain.history.events import Events
 from longhold.domain.ports import Backend, Location
 
 Connect = Callable[..., Backend]

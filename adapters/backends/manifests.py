@@ -5,7 +5,7 @@ from typing import Any
 from zlib import crc32
 
 from longhold.domain.errors import Damaged, Unavailable, check_format
-from longhold.domain.events import Position
+from longhold.domain.history.events import Position
 from longhold.domain.ports import Manifest
 
 FORMAT = 2

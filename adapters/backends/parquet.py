@@ -21,9 +21,9 @@ from longhold.adapters.backends.parquet_files import is_data_file, read_file, wr
 from longhold.adapters.backends.parquet_layout import MOST_BYTES, DataFile, Loss, holding, plan, settle
 from longhold.adapters.backends.s3 import S3Folder
 from longhold.adapters.backends.urls import local_path, scheme_of
-from longhold.adapters.tables import from_table, to_table
+from longhold.adapters.transfer.tables import from_table, to_table
 from longhold.domain.errors import Unavailable
-from longhold.domain.events import Events, Position
+from longhold.domain.history.events import Events, Position
 from longhold.domain.ports import Location, Manifest
 from longhold.domain.ragged import Array
 
@@ -176,7 +176,7 @@ class ParquetBackend:
                     tables.append(_where(table, ~np.isin(held, numbers[span])))
             if events is not None:
                 tables.append(to_table(events.slice(rewrite.start, rewrite.stop)))
-            written += [write_file(self._folder, table) for table in _sorted_pieces(tables)]
+            written += [write_file(self._folder, table) for table in _sorted_event_files(tables)]
             replaced.update(rewrite.files)
         files = sorted(written + [f for f in catalog.files if f not in replaced], key=lambda f: f.first)
         self._commit(Catalog(manifest, files, settle(losses, numbers[is_new])))
@@ -216,12 +216,12 @@ def _where(table: pa.Table, mask: Array) -> pa.Table:
     return table if mask.all() else table.filter(mask)
 
 
-def _sorted_pieces(tables: list[pa.Table]) -> list[pa.Table]:
+def _sorted_event_files(tables: list[pa.Table]) -> list[pa.Table]:
     if not sum(map(len, tables)):
         return []
     table = pa.concat_tables(tables)
     if (np.diff(table["number"].to_numpy()) < 0).any():
         table = table.sort_by("number")
     count = min(ceil(table.nbytes / MOST_BYTES), len(table))
-    cuts = [len(table) * piece // count for piece in range(count + 1)]
+    cuts = [len(table) * event_file // count for event_file in range(count + 1)]
     return [table.slice(start, stop - start) for start, stop in pairwise(cuts)]

@@ -9,7 +9,7 @@ from xxhash import xxh3_64_hexdigest
 
 from longhold.adapters.backends.folders import Folder
 from longhold.adapters.backends.parquet_layout import DataFile
-from longhold.adapters.tables import SCHEMA, with_speaker
+from longhold.adapters.transfer.tables import SCHEMA, with_speaker
 
 is_data_file = re.compile(r"events-\d{12,}-\d{12,}-[0-9a-f]{16}\.parquet").fullmatch
 

@@ -14,11 +14,11 @@ from longhold.adapters.backends.postgresql_session import Connection, Session
 from longhold.adapters.backends.rows import decode_rows, encode_rows
 from longhold.adapters.backends.scopes import Scope
 from longhold.adapters.backends.urls import ServerUrl
-from longhold.domain.budget import seconds_to_send
 from longhold.domain.errors import Damaged, LongholdError
-from longhold.domain.events import Events, Position
+from longhold.domain.history.events import Events, Position
 from longhold.domain.ports import Location, Manifest
 from longhold.domain.ragged import Array
+from longhold.domain.replication.budget import seconds_to_send
 
 LONG_SECONDS = 60.0  # for a statement that goes through a whole store
 

@@ -25,11 +25,11 @@ from longhold.adapters.backends.redis_client import make_client, waiting_longer
 from longhold.adapters.backends.rows import decode_rows, encode_rows
 from longhold.adapters.backends.scopes import Scope
 from longhold.adapters.backends.urls import ServerUrl
-from longhold.domain.budget import seconds_to_send
 from longhold.domain.errors import Damaged, LongholdError
-from longhold.domain.events import Events, Position
+from longhold.domain.history.events import Events, Position
 from longhold.domain.ports import Location, Manifest
 from longhold.domain.ragged import Array
+from longhold.domain.replication.budget import seconds_to_send
 
 _PREFIX = "longhold:"
 _AT_ONCE = 2048  # numbers in one command, as Redis serves no one else meanwhile

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import msgpack
 import numpy as np
 
-from longhold.domain.events import HEAD, RAW_HEAD, Events
+from longhold.domain.history.events import HEAD, RAW_HEAD, Events
 from longhold.domain.ragged import Ragged
 
 

@@ -14,9 +14,9 @@ from pyarrow import fs
 from longhold.adapters.backends.aws import configured_region, variable
 from longhold.adapters.backends.claims import held, new_token, unclaimed
 from longhold.adapters.backends.urls import ServerUrl
-from longhold.domain.budget import seconds_to_send
 from longhold.domain.errors import InvalidInput
 from longhold.domain.ragged import Bytes
+from longhold.domain.replication.budget import seconds_to_send
 
 LEASE = "_longhold.lease"
 LEASE_SECONDS = 60.0  # long, as every renewal is paid for, and machines' clocks differ

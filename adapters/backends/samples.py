@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from longhold.domain.events import HEAD, NEVER, RAW_HEAD, Events, Position
-from longhold.domain.labels import KINDS, TIERS, Labels, key_of, name_hash, session_hash
+from longhold.domain.history.events import HEAD, NEVER, RAW_HEAD, Events, Position
+from longhold.domain.model.labels import KINDS, TIERS, Labels, key_of, name_hash, session_hash
 from longhold.domain.ports import Manifest
 from longhold.domain.ragged import Array, Ragged
 

@@ -15,7 +15,7 @@ from longhold.adapters.backends.rows import decode_rows, encode_rows
 from longhold.adapters.backends.sqlite_file import SqliteFile
 from longhold.adapters.backends.urls import local_path
 from longhold.domain.errors import Damaged, InvalidInput
-from longhold.domain.events import Events, Position
+from longhold.domain.history.events import Events, Position
 from longhold.domain.ports import Location, Manifest
 from longhold.domain.ragged import Array
 

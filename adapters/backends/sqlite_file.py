@@ -15,6 +15,7 @@ from typing import BinaryIO
 
 from longhold.adapters.backends.claims import PATIENCE_SECONDS, FileClaim, patiently
 from longhold.adapters.files import sync_folder
+from longhold.adapters.forks import closed_in_child
 from longhold.domain.errors import Damaged, Unavailable
 
 _DOWN = {
@@ -38,7 +39,7 @@ class SqliteFile:
             self._claim.take()
             if self._turn is None:
                 self._turn_path.touch(0o600)
-                self._turn = self._turn_path.open("r+b", buffering=0)
+                self._turn = closed_in_child(self._turn_path.open("r+b", buffering=0))
 
     @contextmanager
     def reading(self) -> Iterator[sqlite3.Connection]:

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from longhold.adapters.partition.native import helper
+from longhold.adapters.partition.kernels.native import helper
 from longhold.domain.ragged import Array
 
 _STEP = 16

@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numba import types
 
-from longhold.adapters.arrow_files import Unsound, page_in
 from longhold.adapters.partition.checksums import crc32
-from longhold.adapters.partition.native import address_of, helper, kernel, reads, view
-from longhold.adapters.pieces import MappedPiece, map_piece
+from longhold.adapters.partition.kernels.native import address_of, helper, kernel, reads, view
+from longhold.adapters.storage.arrow_files import Unsound, page_in
+from longhold.adapters.storage.event_files import MappedEventFile, map_event_file
 from longhold.domain.columns import with_room
-from longhold.domain.events import HEAD, Events
+from longhold.domain.history.events import HEAD, Events
 from longhold.domain.ragged import Array, Ragged
 
 # The table has a line for each batch: its first row, the address of its heads, and then those of the
@@ -26,8 +26,8 @@ _BYTES = reads(types.uint8)
 class Contents:
     def __init__(self) -> None:
         self.size = 0
-        self.pieces: list[str] = []
-        self._mapped: list[MappedPiece] = []
+        self.event_files: list[str] = []
+        self._mapped: list[MappedEventFile] = []
         self._batches: list[Events] = []
         self._table = np.zeros((0, 8), np.int64)
 
@@ -42,16 +42,16 @@ class Contents:
         self._batches.append(events)
         self.size += len(events)
 
-    def adopt(self, pieces: list[str], is_active: bool) -> None:
+    def adopt(self, event_files: list[str], is_active: bool) -> None:
         """Maps these files in place of the batches that they cover."""
-        known = dict(zip(self.pieces, self._mapped, strict=True))
-        mapped = [known.get(piece) or map_piece(piece) for piece in pieces]
+        known = dict(zip(self.event_files, self._mapped, strict=True))
+        mapped = [known.get(event_file) or map_event_file(event_file) for event_file in event_files]
         batches = [each.events for each in mapped]
-        for piece, batch in zip(pieces, batches, strict=True):
-            if is_active and piece not in known:
+        for event_file, batch in zip(event_files, batches, strict=True):
+            if is_active and event_file not in known:
                 page_in(column.data for column in batch.columns)
         batches += self.batches_from(sum(map(len, batches)))
-        self.size, self.pieces, self._mapped = 0, pieces, mapped
+        self.size, self.event_files, self._mapped = 0, event_files, mapped
         self._batches, self._table = [], np.zeros((0, 8), np.int64)
         for batch in batches:
             self.append(batch)

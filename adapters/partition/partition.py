@@ -6,19 +6,19 @@ from pathlib import Path
 import numpy as np
 from xxhash import xxh3_64_hexdigest
 
-from longhold.adapters.arrow_files import page_in
 from longhold.adapters.folder_watch import FolderWatch
-from longhold.adapters.partition import graph
-from longhold.adapters.partition.bitmaps import add_rows, remove_rows, to_bitmap, words_for
 from longhold.adapters.partition.contents import Contents
-from longhold.adapters.partition.graph_file import GraphFile
-from longhold.adapters.partition.index import Index
-from longhold.adapters.partition.index_file import arrays_in, map_index, remove_indexes, save_index
-from longhold.adapters.pieces import Changes
+from longhold.adapters.partition.indexing.index import Index
+from longhold.adapters.partition.indexing.index_file import arrays_in, map_index, remove_indexes, save_index
+from longhold.adapters.partition.kernels.bitmaps import add_rows, remove_rows, to_bitmap, words_for
+from longhold.adapters.partition.vectors import graph
+from longhold.adapters.partition.vectors.graph_file import GraphFile
+from longhold.adapters.storage.arrow_files import page_in
+from longhold.adapters.storage.event_files import Changes
 from longhold.domain.columns import Columns, with_room
-from longhold.domain.events import NEVER
 from longhold.domain.health import TaskHealth
-from longhold.domain.queries import Scope
+from longhold.domain.history.events import NEVER
+from longhold.domain.query.queries import Scope
 from longhold.domain.ragged import Array
 
 # Reopening indexes at most this many rows again, or a sixteenth of the partition.
@@ -138,9 +138,9 @@ class Partition:
 
     def _take_in(self, changes: Changes, check_index: bool) -> bool:
         """Maps and indexes the new events. Whether the saved index is outdated."""
-        if changes.through >= self.position and changes.pieces != self.contents.pieces:
+        if changes.through >= self.position and changes.event_files != self.contents.event_files:
             self._watch = FolderWatch(changes.folder)  # the folder may be new
-            self.contents.adopt(changes.pieces, changes.is_active)
+            self.contents.adopt(changes.event_files, changes.is_active)
         if len(tail := changes.tail) and (seen := self.first + len(self) - int(tail.numbers[0])) < len(tail):
             self.contents.append(tail.slice(seen, len(tail)) if seen else tail)
         outdated = check_index and self._match_index()

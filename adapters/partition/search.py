@@ -7,32 +7,33 @@ from typing import Any
 
 import numpy as np
 
-from longhold.adapters.partition import words
-from longhold.adapters.partition.bitmaps import count_rows, to_bitmap, to_rows
-from longhold.adapters.partition.index import prefix, session_term
-from longhold.adapters.partition.nearest import EXACT, POOL, TOP, Margins, Wanted, nearest
+from longhold.adapters.partition.indexing import words
+from longhold.adapters.partition.indexing.index import prefix, session_term
+from longhold.adapters.partition.kernels.bitmaps import count_rows, to_bitmap, to_rows
 from longhold.adapters.partition.partition import Partition
-from longhold.adapters.partition.scores import Top, best_first, cosines, empty_top, strength_parts
 from longhold.adapters.partition.selection import Selection
-from longhold.adapters.partition.steps import Steps, finish, in_batches, parts_of
-from longhold.domain.checks import check_dimensions
-from longhold.domain.events import HEAD, Events
-from longhold.domain.labels import decode_labels
-from longhold.domain.matching import NO_COSINE, Rows, Statistics
-from longhold.domain.queries import ANSWER_BYTES, Found, Scope, TextQuery
+from longhold.adapters.partition.steps import finish, in_batches, parts_of
+from longhold.adapters.partition.vectors.nearest import EXACT, POOL, TOP, Margins, Wanted, nearest
+from longhold.adapters.partition.vectors.scores import Top, best_first, cosines, empty_top, strength_parts
+from longhold.domain.history.events import HEAD, Events
+from longhold.domain.model.checks import check_dimensions
+from longhold.domain.model.labels import decode_labels
+from longhold.domain.query.queries import ANSWER_BYTES, Found, Scope, TextQuery
+from longhold.domain.query.searches import Searches, Steps
+from longhold.domain.query.terms import exactly
 from longhold.domain.ragged import Array, Ragged
-from longhold.domain.terms import exactly
-from longhold.domain.text_recall import MAX_TERMS, named_periods, recall_text
-from longhold.domain.turns import REACH
+from longhold.domain.ranking.matching import NO_COSINE, Rows, Statistics
+from longhold.domain.ranking.text_recall import MAX_TERMS, named_periods, recall_text
+from longhold.domain.ranking.turns import REACH
 
 _EXACT_ROWS = 2048  # a namespace this small is searched exactly, since that costs little
 _ROWS_A_STEP = 2048
 _NAMESPACES_A_STEP = 16
-_DESCRIBING = ("session_hash", "created_at", "length", "passages", "traits", "subject", "fingerprint")
+_DESCRIBING = ("session_hash", "created_at", "length", "passages", "features", "subject", "fingerprint")
 
 
-class Search:
-    """One question. A method that can take long returns `Steps`, so that other calls get a turn."""
+class Search(Searches):
+    """One question, on a snapshot that later writes leave alone."""
 
     def __init__(self, partition: Partition, scope: Scope, at: int, room: int = ANSWER_BYTES) -> None:
         """`room` is how many bytes of events the answer may hold."""

@@ -6,16 +6,17 @@ from itertools import accumulate, islice
 
 import numpy as np
 
-from longhold.adapters.partition.bitmaps import add_rows, to_bitmap, to_rows
-from longhold.adapters.partition.index import prefix
+from longhold.adapters.partition.indexing.index import prefix
+from longhold.adapters.partition.indexing.postings import contains, marked
+from longhold.adapters.partition.kernels.bitmaps import add_rows, to_bitmap, to_rows
 from longhold.adapters.partition.partition import Partition
-from longhold.adapters.partition.postings import contains, marked
-from longhold.adapters.partition.steps import Steps, parts_of
-from longhold.domain.filters import Between, Filter, Terms
-from longhold.domain.labels import name_hash
-from longhold.domain.queries import Packet, Scope
+from longhold.adapters.partition.steps import parts_of
+from longhold.domain.model.labels import name_hash
+from longhold.domain.query.filters import Between, Filter, Terms
+from longhold.domain.query.queries import Packet, Scope
+from longhold.domain.query.searches import Steps
+from longhold.domain.query.terms import STRING, Span, exactly, term_of
 from longhold.domain.ragged import Array, Ragged
-from longhold.domain.terms import STRING, Span, exactly, term_of
 
 _SPANS_A_STEP = 1024
 _BOUNDS_A_STEP = 8

@@ -2,14 +2,14 @@
 
 import os
 import time
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Iterator
 from typing import TypeVar
 
 from longhold.adapters.partition.contents import Contents
+from longhold.domain.query.searches import Steps
 from longhold.domain.ragged import Array
 
 T = TypeVar("T")
-Steps = Generator[None, None, T]  # yields wherever it may be paused, and returns the result
 
 TURN_SECONDS = 0.01
 _BATCH_SECONDS = 0.025  # longer than a turn, so that a batch has enough queries to share among the cores

@@ -11,8 +11,8 @@ import typer
 from longhold.cli import memories, operations, transfer
 from longhold.cli.app import app
 from longhold.cli.output import note
+from longhold.domain.config.urls import without_secrets
 from longhold.domain.errors import LongholdError
-from longhold.domain.urls import without_secrets
 
 __all__ = ["main", "memories", "operations", "transfer"]  # importing them adds their commands
 

@@ -39,7 +39,7 @@ class Call:
 
     @property
     def has_store(self) -> bool:
-        from longhold.adapters.settings_file import NAME
+        from longhold.adapters.storage.settings_file import NAME
         from longhold.opening import folder_at
 
         # A store that has lost its settings file can recover it.

@@ -44,6 +44,19 @@ def init(
 
 
 @command(_PANEL)
+def host(call: Call) -> None:
+    """Run the store in the foreground, for systemd or a container, until SIGTERM or `longhold shutdown`."""
+    from longhold.actors.client.discovery import take_folder
+    from longhold.actors.host import become_host
+    from longhold.opening import folder_at
+
+    folder = folder_at(call.folder)
+    lock = take_folder(folder)
+    output.note(f"longhold: hosting {folder}")
+    become_host(folder, lock)
+
+
+@command(_PANEL)
 def status(call: Call, watch: Annotated[bool, Option("--watch", help="Keep it live.")] = False) -> None:
     """Show backends, their lag, partitions, background tasks and conflicts."""
 

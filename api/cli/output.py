@@ -6,7 +6,7 @@ import sys
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from longhold.plain import plain
+from longhold.json_form import plain
 
 if TYPE_CHECKING:
     from rich.console import Console

@@ -11,7 +11,7 @@ from longhold.cli.app import Call, command
 from longhold.cli.options import DEFAULT_NAMESPACE, Namespaces, Timezone
 
 if TYPE_CHECKING:
-    from longhold.adapters.record_files import File
+    from longhold.adapters.transfer.record_files import File
 
 _PANEL = "In and out"
 _NAMED = 10
@@ -46,7 +46,7 @@ def import_file(
 
     Columns that are no field of a memory become its metadata. If a row is bad, nothing is stored.
     """
-    from longhold.adapters.record_files import Dialect
+    from longhold.adapters.transfer.record_files import Dialect
 
     source = sys.stdin.buffer if file == "-" else file
     settings = (
@@ -98,8 +98,8 @@ def mcp(
 
 def _settings_for(source: "File", dialect: Any) -> dict[str, Any]:
     """A store that is made for an export takes its embedder. A pipe cannot be read twice to learn that."""
-    from longhold.adapters.record_files import path_of, read_rows
-    from longhold.domain.exported import is_exported
+    from longhold.adapters.transfer.record_files import path_of, read_rows
+    from longhold.domain.history.exported import is_exported
 
     if (path := path_of(source)) and (path.is_file() or not path.exists()):
         _, row = next(read_rows(path, dialect), ("", None))

@@ -6,8 +6,8 @@ from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
 from longhold.cli.output import counted, styled, table
-from longhold.domain.passages import WINDOW
-from longhold.plain import plain
+from longhold.domain.model.passages import WINDOW
+from longhold.json_form import plain
 
 if TYPE_CHECKING:
     from longhold import Conflict, Hit, Inspection, Memory, Status

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import ValidationError, create_model
 
 from longhold.domain.errors import InvalidInput
-from longhold.domain.records import RowReader
+from longhold.domain.model.records import RowReader
 
 _LEFT_OUT = ("", "null", "Null", "NULL", "None", "undefined")
 _AS_IMPORTED = ("tier", "kind", "importance", "tags", "metadata")

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from pydantic_core import to_json
 
-from longhold.plain import plain
+from longhold.json_form import plain
 
 if TYPE_CHECKING:
     from longhold import Memory

@@ -1,0 +1,1 @@
+"""What runs in the calling program: its connection to the router, and the read path."""

@@ -1,0 +1,122 @@
+"""The host: a process that runs one store's actors on threads, for all the programs of a machine.
+
+Whoever starts it has taken the folder's lock, and hands that over. So of many programs that open a folder at
+once, one starts a host. A host ends with its router: one in the foreground then starts anew, as itself.
+"""
+
+import gc
+import json
+import math
+import os
+import signal
+import subprocess
+import sys
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO, NoReturn
+
+from longhold.actors.handshake import last_shutdown
+from longhold.actors.protocols import RouterCalls, router_plan
+from longhold.actors.runtime.calls import Actor
+from longhold.actors.runtime.hold import idle_seconds
+from longhold.actors.runtime.local.server import await_answers
+from longhold.actors.runtime.local.wire import BACKGROUND_HOST
+from longhold.actors.runtime.malloc import ONE_HEAP, tune_malloc
+from longhold.actors.runtime.protocol import Gone
+from longhold.actors.runtime.threads import NODE, ThreadRuntime
+from longhold.adapters.locks import is_still_at
+from longhold.domain.errors import LongholdError, Unavailable
+
+_FOREGROUND = "longhold-host"
+_STUCK_SECONDS = 60.0  # a killed actor that is still in its last call after this long ends the host
+_LOOK_SECONDS = 5.0
+_SWITCH_SECONDS = 0.0005  # how long a call waits for the GIL beside background work
+_PROGRAM = f"""import json, os, sys
+if sys.argv[1] == "{BACKGROUND_HOST}" and os.fork(): os._exit(0)
+sys.path[:] = json.loads(sys.argv[4])
+from longhold.actors.host import main; main()"""
+
+
+def start_router(runtime: ThreadRuntime, folder: Path, lock: BinaryIO) -> Actor[RouterCalls]:
+    """Starts a router on threads of this process, and returns once it listens."""
+    router = Actor[RouterCalls](runtime.start(router_plan(runtime, folder, NODE, lock)))
+    router.submit(RouterCalls.take_folder, runtime.owns_process).result(None)
+    return router
+
+
+def start_in_background(folder: Path, lock: BinaryIO, timeout: float) -> None:
+    """Returns once the host listens. It is no child of this process, and outlives it."""
+    idle_seconds()  # a bad value is this program's error
+    try:
+        with lock:
+            starting = subprocess.Popen(
+                _command(BACKGROUND_HOST, folder, lock.fileno()), pass_fds=[lock.fileno()],
+                stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, cwd="/",
+                start_new_session=True, env=_environment(),
+            )  # fmt: skip
+        with starting:
+            said = starting.communicate(timeout=timeout)[1].decode(errors="replace").strip()
+    except subprocess.TimeoutExpired:
+        raise TimeoutError from None
+    except OSError as error:
+        raise Unavailable(f"cannot start a host for the store in {folder}: {error}") from error
+    if not said.endswith(BACKGROUND_HOST):
+        cause = said.rpartition("\n")[2]
+        raise (
+            Unavailable(f"the store's host did not start: {cause}") if cause else Gone("its host was killed")
+        )
+
+
+def become_host(folder: Path, lock: BinaryIO) -> NoReturn:
+    """Replaces this process with a host that stays until a signal or `shutdown()`."""
+    os.set_inheritable(lock.fileno(), True)
+    os.execve(sys.executable, _command(_FOREGROUND, folder, lock.fileno()), _environment())
+
+
+def main() -> NoReturn:
+    is_foreground, folder = sys.argv[1] == _FOREGROUND, Path(sys.argv[2])
+    lock = os.fdopen(int(sys.argv[3]), "r+b", 0)  # kept, so that the lock goes last
+    os.set_inheritable(lock.fileno(), False)
+    tune_malloc(has_many_threads=True)
+    sys.setswitchinterval(_SWITCH_SECONDS)
+    runtime = ThreadRuntime(math.inf if is_foreground else idle_seconds(), owns_process=True)
+    shutdown = last_shutdown(folder)
+    try:
+        router = start_router(runtime, folder, os.fdopen(os.dup(lock.fileno()), "r+b", 0))
+    except (LongholdError, Gone) as error:
+        sys.exit(str(error))
+    if not is_foreground:
+        print(BACKGROUND_HOST, file=sys.stderr, flush=True)
+        os.dup2(sys.stdout.fileno(), sys.stderr.fileno())  # closes the pipe that its starter waits on
+    gc.freeze()  # the modules' objects last, and a collection that walks them holds up every call
+    was_told = _run(runtime, router)
+    await_answers(1.0)
+    if is_foreground and not was_told and last_shutdown(folder) == shutdown:
+        if is_still_at(folder / "lock", os.fstat(lock.fileno())):
+            become_host(folder, lock)
+        print(f"longhold: {folder} was moved or removed", file=sys.stderr, flush=True)
+        os._exit(1)
+    os._exit(0)
+
+
+def _run(runtime: ThreadRuntime, router: Actor[RouterCalls]) -> bool:
+    """Until the router ends. True if a signal ended it."""
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.default_int_handler)
+    try:
+        while not runtime.retired.wait(_LOOK_SECONDS) and runtime.longest_closing() < _STUCK_SECONDS:
+            pass
+    except KeyboardInterrupt:
+        with suppress(Gone, LongholdError, KeyboardInterrupt):  # a second signal ends it at once
+            router.submit(RouterCalls.stop).result(None)
+        return True
+    return False
+
+
+def _command(mode: str, folder: Path, lock: int) -> list[str]:
+    path = json.dumps([str(Path(entry).absolute()) for entry in sys.path])
+    return [sys.executable, "-c", _PROGRAM, mode, str(folder), str(lock), path]
+
+
+def _environment() -> dict[str, str]:
+    return {"OMP_NUM_THREADS": "1", **ONE_HEAP, **os.environ}

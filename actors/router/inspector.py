@@ -1,0 +1,138 @@
+"""What a running store can tell about itself."""
+
+import os
+from contextlib import suppress
+
+import numpy as np
+
+from longhold.actors.protocols import InspectorCalls
+from longhold.actors.router.background import Background
+from longhold.actors.router.engine import Engine
+from longhold.actors.router.erasure import Erasure
+from longhold.domain.errors import LongholdError
+from longhold.domain.history.ledger import Past
+from longhold.domain.model import times
+from longhold.domain.model.memory import Conflict, to_memories
+from longhold.domain.model.strength import strength_of
+from longhold.domain.ragged import Array
+from longhold.domain.reports import ActorStatus, Address, BackendStatus, Inspection, PartitionStatus, Status
+
+_PATIENCE_SECONDS = 5.0
+_GLANCE_SECONDS = 1.0  # for an actor that has started, and may be busy or stopped
+
+
+class Inspector(InspectorCalls):
+    """Its calls only read."""
+
+    def __init__(self, engine: Engine, background: Background, erasure: Erasure) -> None:
+        self._engine, self._journal = engine, engine.journal
+        self._background, self._erasure = background, erasure
+
+    def used(self, keys: list[bytes]) -> list[bool]:
+        """For each key, whether the store has that memory or has forgotten it."""
+        with self._journal.lock:
+            return [self._journal.ledger.standing(key).number > 0 for key in keys]
+
+    def pasts(self, keys: list[bytes]) -> dict[bytes, Past]:
+        """For those of the keys that the store has used."""
+        with self._journal.lock:
+            pasts = {key: self._journal.ledger.past(key) for key in set(keys)}
+        return {key: past for key, past in pasts.items() if past.standing.number}
+
+    def in_force(self, time: int) -> Array | None:
+        """A bit for each event number: whether it was current at `time`. None unless a clock was wrong."""
+        with self._journal.lock:
+            current = self._journal.ledger.in_force(time, times.now())
+        return None if current is None else np.packbits(current)
+
+    def inspect(self, key: bytes) -> Inspection | None:
+        engine, journal = self._engine, self._journal
+        with journal.lock:
+            standing, history = journal.ledger.standing(key), np.sort(journal.ledger.history(key))
+            if not standing.exists:
+                return None
+            event = journal.read(np.array([standing.number]))
+        return Inspection(
+            to_memories(event)[0],
+            Address(*divmod(standing.number - 1, journal.archive.capacity)),
+            float(strength_of(event.head, engine.partitions.fading, times.now())[0]),
+            {name: self._version_in(name, history, standing.number) for name in engine.array.replicas},
+        )
+
+    def conflicts(self) -> list[Conflict]:
+        read = self._journal.read
+        with self._journal.lock:
+            sides = [to_memories(read(numbers)) for numbers in self._sides()]
+        return [Conflict(current, others) for current, *others in sides]
+
+    def status(self) -> Status:
+        engine, journal = self._engine, self._journal
+        router = ActorStatus("router", "", os.getpid(), engine.supervisor.runtime.this_node())
+        actors = [router, *engine.supervisor.status(_PATIENCE_SECONDS)]
+        opened = engine.partitions.opened(_GLANCE_SECONDS)
+        with journal.lock:
+            settings, size, active = engine.settings, journal.ledger.size, journal.marks.active
+            backends = {
+                name: BackendStatus(
+                    settings.backends[name],
+                    replica.healthy,
+                    size - replica.position,
+                    bool(replica.manifest and replica.manifest.complete),
+                    replica.error,
+                )
+                for name, replica in engine.array.replicas.items()
+                if name in settings.backends
+            }
+            conflicts = len(self._sides())
+        capacity = settings.partition_capacity
+        partitions = [
+            PartitionStatus(min(capacity, size - number * capacity), number < active, number in opened)
+            for number in range(active + 1)
+        ]
+        return Status(
+            settings.store_id, settings.embedder, size, backends, partitions, actors, conflicts,
+            settings.converging, self._warnings(backends), self._background.statuses(),
+            self._erasure.unerased(),
+        )  # fmt: skip
+
+    def _version_in(self, name: str, history: Array, current: int) -> int | None:
+        if self._engine.array.replicas[name].connected:
+            with suppress(LongholdError):
+                for numbers in (np.array([current]), history):
+                    if len(events := self._engine.array.retrieve(name, numbers, _PATIENCE_SECONDS)):
+                        return int(events.head["version"].max())
+        return None
+
+    def _sides(self) -> list[Array]:
+        """For each memory in conflict, its current version and then each other that nothing was made from."""
+        ledger, sides = self._journal.ledger, []
+        for key in dict.fromkeys(self._journal.read(ledger.forks()).head["key"].tolist()):
+            leaves, current = ledger.leaves(key), ledger.standing(key).number
+            if len(others := leaves[leaves != current]):
+                sides.append(np.array([current, *others]))
+        return sides
+
+    def _warnings(self, backends: dict[str, BackendStatus]) -> list[str]:
+        warnings = [f"repaired on opening: {repair}" for repair in self._engine.repairs]
+        for name, replica in self._engine.array.replicas.items():
+            if replica.mended:
+                warnings.append(f"backend {name!r} had to be mended from the other copies: {replica.mended}")
+        for name, task in self._background.statuses().items():
+            if task.failing:
+                warnings.append(f"background task {name!r} is failing")
+        if not any(backend.healthy for backend in backends.values()):
+            warnings.append("every backend is down: writes go to the log and the partitions only")
+        if not any(self._is_elsewhere(backend.url) for backend in backends.values()):
+            warnings.append(
+                "every copy is on the folder's disk: attach a backend elsewhere to survive its loss"
+            )
+        return warnings
+
+    def _is_elsewhere(self, url: str) -> bool:
+        folder, place = self._engine.folder, url.partition(":")[2]
+        if "${" in url or (place.startswith("//") and not place.startswith("///")):
+            return True
+        try:
+            return (folder / place).stat().st_dev != folder.stat().st_dev
+        except OSError:
+            return False

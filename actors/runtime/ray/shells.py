@@ -1,0 +1,60 @@
+"""The classes that Ray makes actors of. Each holds one of the store's plain objects."""
+
+import pickle
+import threading
+import time
+from contextlib import suppress
+from functools import cache
+from typing import Any
+
+import ray
+
+from longhold.actors.runtime.calls import BEAT_SECONDS, Actor, HeartbeatCalls
+from longhold.actors.runtime.malloc import tune_malloc
+from longhold.actors.runtime.protocol import Gone
+from longhold.actors.runtime.ray import metrics
+from longhold.actors.runtime.ray.runtime import RayRuntime
+
+_THREADS = 32
+_URGENT = "urgent"
+
+
+class RayShell:
+    """Ray wraps every method of an actor's class, so the store's object stays outside it."""
+
+    def __init__(self, kind: str, arguments: bytes, store: str, name: str, router: str | None) -> None:
+        tune_malloc(has_many_threads=not router)
+        self._shell = metrics.TimedShell(kind, pickle.loads(arguments), store)
+        if router:
+            threading.Thread(target=_beat, args=(name, router), daemon=True).start()
+        else:
+            metrics.publish_status(store, self._shell)
+
+    def call(self, request: bytes) -> bytes:
+        return self._shell.call(request)
+
+
+class RouterShell(RayShell):
+    """It takes many calls at once, and has other threads for urgent ones."""
+
+    @ray.method(concurrency_group=_URGENT)  # type: ignore[call-overload, untyped-decorator, unused-ignore]
+    def urgent(self, request: bytes) -> bytes:
+        return self._shell.call(request)
+
+
+@cache
+def actor_class(is_router: bool) -> Any:
+    """Ray restarts none of them: a new one must go to a node that is alive and sees the folder."""
+    threads = {"max_concurrency": _THREADS, "concurrency_groups": {_URGENT: _THREADS}} if is_router else {}
+    remote: Any = ray.remote
+    return remote(num_cpus=0, enable_task_events=False, **threads)(RouterShell if is_router else RayShell)
+
+
+def _beat(name: str, router: str) -> None:
+    """Tells the router that this process runs, however busy its actor is."""
+    with suppress(Gone):
+        listener = Actor[HeartbeatCalls](RayRuntime().find(router))
+        while True:
+            with suppress(Gone):  # the router may not be serving yet
+                listener.submit(HeartbeatCalls.heartbeat, name).result(None)
+            time.sleep(BEAT_SECONDS)

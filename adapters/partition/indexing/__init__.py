@@ -1,0 +1,1 @@
+"""A partition's index: columns, and postings for keywords and fields."""

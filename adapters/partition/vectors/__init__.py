@@ -1,0 +1,1 @@
+"""Finds the nearest vectors in a partition, by a scan or a graph."""

@@ -1,0 +1,1 @@
+"""Reads words: keywords, stems, and the cues that ranking uses."""

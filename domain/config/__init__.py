@@ -1,0 +1,1 @@
+"""A store's settings, and what identifies its backends and its model."""

@@ -1,0 +1,1 @@
+"""Commands, the events that they become, and the order of a memory's versions."""

@@ -1,0 +1,1 @@
+"""What a memory is, and the checks that its fields pass."""

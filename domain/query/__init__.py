@@ -1,0 +1,1 @@
+"""What callers ask: filters, dates, and which partitions can answer."""

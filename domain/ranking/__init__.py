@@ -1,0 +1,1 @@
+"""Orders the candidates for a question in words."""

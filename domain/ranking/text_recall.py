@@ -1,0 +1,95 @@
+"""The rounds of a text query over any number of partitions: pools, neighbouring turns, then the winners."""
+
+from collections.abc import Sequence
+from functools import reduce
+from typing import Protocol
+
+import numpy as np
+
+from longhold.domain.history.events import Events
+from longhold.domain.query.filters import Between
+from longhold.domain.query.queries import Found, TextQuery
+from longhold.domain.ragged import Array
+from longhold.domain.ranking.matching import NO_COSINE, POOL, Rows, Statistics, bm25
+from longhold.domain.ranking.relevance import PARTS, Candidates, first_copies, rank, seeds
+from longhold.domain.ranking.signals import DATE_SLACK
+from longhold.domain.ranking.turns import in_turn
+
+MAX_TERMS = 64  # a longer query, such as a pasted text, is searched by its rarest terms
+
+
+class Partitions(Protocol):
+    """One snapshot of the partitions, narrowed to a scope."""
+
+    @property
+    def are_several(self) -> bool: ...
+    def statistics(self, query: TextQuery) -> Sequence[Statistics]: ...
+    def pools(
+        self, query: TextQuery, size: int, whole: Statistics | None
+    ) -> Sequence[tuple[Statistics, Rows]]: ...
+    def turns_around(self, query: TextQuery, seeds: Rows) -> Sequence[Rows]: ...
+    def fetch(self, numbers: Array) -> Events: ...
+
+
+def named_periods(query: TextQuery) -> Between:
+    return Between("created_at", [(start, end + DATE_SLACK - 1) for start, end in query.periods])
+
+
+def recall_text(partitions: Partitions, query: TextQuery, k: int, min_similarity: float | None) -> Found:
+    if len(query.terms) > MAX_TERMS:
+        query = _by_rarest_terms(query, _summed(partitions.statistics(query)))
+    candidates = gather(partitions, query, max(k, POOL))
+    if not len(candidates.rows.number):
+        return Found([0], Events.empty(), PARTS, np.zeros((0, len(PARTS))))
+    order, parts = rank(query, candidates)
+    if min_similarity is not None and query.vector is not None:
+        is_near = candidates.rows.cosine[order] >= min_similarity
+        order, parts = order[is_near], parts[is_near]
+    events = partitions.fetch(candidates.rows.number[order[:k]])
+    # One may have been forgotten and erased since the first round.
+    left = ~events.head["forgotten"]
+    return Found([int(left.sum())], events.where(left), PARTS, parts[:k][left])
+
+
+def gather(partitions: Partitions, query: TextQuery, size: int) -> Candidates:
+    # A word that is rare in one partition may be common in the store.
+    whole = _summed(partitions.statistics(query)) if partitions.are_several else None
+    counts, pools = zip(*partitions.pools(query, size, whole), strict=True)
+    statistics, pool = _summed(counts), reduce(Rows.joined, pools)
+    pool = pool.take(_best(pool, query, statistics, size))
+    if not len(seeded := seeds(query, statistics, pool)):
+        return Candidates(statistics, pool, None)
+    rows = reduce(Rows.joined, partitions.turns_around(query, pool.take(seeded)), pool)
+    places, follows = in_turn(rows, len(pool.number), seeded)
+    return Candidates(statistics, rows.take(places), follows)
+
+
+def _summed(counts: Sequence[Statistics]) -> Statistics:
+    return Statistics._make(map(sum, zip(*counts, strict=True)))
+
+
+def _by_rarest_terms(query: TextQuery, statistics: Statistics) -> TextQuery:
+    having = statistics.rows_with_term
+    rarest = np.sort(np.lexsort((having, having == 0))[:MAX_TERMS])
+    return query._replace(terms=[query.terms[at] for at in rarest], plain_words=query.plain_words[rarest])
+
+
+def _best(pool: Rows, query: TextQuery, statistics: Statistics, size: int) -> Array:
+    """The rows that one partition holding everything would have brought."""
+    keywords = bm25(statistics, pool).sum(axis=1) * (1 + pool.strength)
+    leading = np.lexsort((-pool.number, -keywords))[: np.count_nonzero(keywords)]
+    searches = [leading]
+    if query.vector is not None:
+        leading = np.lexsort((-pool.number, -(pool.cosine + pool.strength)))
+        leading = leading[: np.count_nonzero(pool.cosine > NO_COSINE)]
+        is_long = pool.passages[leading] > 1
+        searches += leading[is_long], leading[~is_long]
+    if query.periods:
+        searches.append(leading[named_periods(query).test(pool.created_at[leading])])
+    has_copies = len(set(pool.fingerprint.tolist())) < len(keywords)
+    chosen = np.zeros(len(keywords), bool)
+    for found in searches:
+        chosen[found[:size]] = True
+        if has_copies:
+            chosen[found[first_copies(pool.fingerprint[found])][:size]] = True
+    return np.flatnonzero(chosen)

@@ -1,0 +1,103 @@
+"""The graph of a full partition gives the scan's answers, and is only a cache."""
+
+import numpy as np
+import pytest
+import stores
+from test_vector_search import ROWS, clustered, cosines, load, recall_of
+
+from longhold.adapters.partition.vectors import graph
+
+VECTORS, QUERIES = np.split(clustered(np.random.default_rng(3), 32).astype(np.float32), [ROWS])
+
+
+@pytest.fixture
+def graphs(monkeypatch):
+    """Those that partitions make. They are due at once, and used whatever the clock says."""
+    made, init = [], graph.Graph.__init__
+    monkeypatch.setattr(graph.Graph, "__init__", lambda self, *given: made.append(self) or init(self, *given))
+    monkeypatch.setattr(graph.Cost, "of", lambda self, units: -units)
+    for name, value in {"LEAST_ROWS": 1000, "LOAD_AFTER": 1, "BUILD_AFTER": 1, "SLOW_SCAN": -9}.items():
+        monkeypatch.setattr(graph, name, value)
+    return made
+
+
+def prepared(store, graphs):
+    store.recall_many(vectors=QUERIES)
+    graphs[-1].preparing.join()
+    return graphs[-1].ready
+
+
+def files(store):
+    return sorted(store.path.glob("partitions/*/graph-*"))
+
+
+@pytest.fixture
+def full(open_store, graphs):
+    store = open_store(partition_capacity=ROWS)
+    load(store, VECTORS, metadata=[{"tenth": row % 10} for row in range(ROWS)])
+    store.remember("rolls the partition")
+    return store
+
+
+def test_it_serves_broad_queries_and_leaves_narrow_ones_to_the_scan(full, graphs):
+    ready, scores = prepared(full, graphs), cosines(QUERIES, VECTORS)
+    answers = full.recall_many(vectors=QUERIES)
+    assert recall_of(answers, scores) >= 0.98
+    assert answers[0][0].parts["meaning"] == pytest.approx(scores[0].max(), abs=1e-5)
+    for below, by_graph in ((7, True), (2, False)):
+        before, scores[:, np.arange(ROWS) % 10 >= below] = ready.cost.units, -9
+        answers = full.recall_many(vectors=QUERIES, where={"metadata.tenth": {"$lt": below}})
+        assert recall_of(answers, scores) >= 0.98
+        assert (ready.cost.units > before) == by_graph
+
+
+def test_what_it_cannot_settle_goes_to_the_scan(open_store, graphs):
+    store, importance = open_store(partition_capacity=ROWS, strength_weight=0.5), np.arange(ROWS) % 97 == 0
+    load(store, VECTORS, importance=importance.astype(float), tier=["identity_core"] * ROWS)
+    ready, scores = prepared(store, graphs), cosines(QUERIES, VECTORS) + 0.5 * importance
+    assert recall_of(store.recall_many(vectors=QUERIES), scores) >= 0.98
+    nearest = np.argsort(-cosines(QUERIES, VECTORS)[0])[:300]
+    scores[0, nearest] = -9
+    hits = store.recall(vector=QUERIES[0], where={"id": {"$nin": list(map(str, nearest))}})
+    assert recall_of([hits], scores[:1]) == 1
+    assert ready.cost.units
+
+
+def test_a_saved_graph_is_loaded_and_a_damaged_one_built_again(full, graphs, open_store):
+    prepared(full, graphs)
+    [file] = files(full)
+    sound, written = file.read_bytes(), file.stat().st_mtime_ns
+    assert file.stat().st_mode & 0o077 == 0
+    stores.put_away(full)
+    store = open_store()
+    assert prepared(store, graphs) and file.stat().st_mtime_ns == written
+
+    stores.put_away(store)
+    file.write_bytes(damaged := sound[:40] + b"\xff" * 8 + sound[48:])
+    store = open_store()
+    assert prepared(store, graphs)
+    assert [each.read_bytes() != damaged for each in files(store)] == [True]
+    assert recall_of(store.recall_many(vectors=QUERIES), cosines(QUERIES, VECTORS)) >= 0.98
+
+
+def test_a_forgotten_vector_is_hidden_at_once_and_erased_with_the_graph(full, graphs):
+    prepared(full, graphs)
+    full.forget("7")
+    assert "7" not in [hit.memory.id for hit in full.recall(vector=VECTORS[7])]
+    full.compact()
+    assert files(full) == []
+    assert prepared(full, graphs).hnsw.element_count == ROWS - 1
+    assert full.recall(vector=VECTORS[8])[0].memory.id == "8"
+
+
+def test_a_graph_that_costs_more_than_the_scan_is_let_go(full, graphs, monkeypatch):
+    assert prepared(full, graphs)
+    monkeypatch.setattr(graph.Cost, "of", lambda self, units: units)
+    full.recall_many(vectors=np.tile(QUERIES, (3, 1)))
+    assert graphs[-1].ready is None
+
+
+def test_none_is_built_beside_a_fast_scan(full, graphs, monkeypatch):
+    monkeypatch.setattr(graph, "SLOW_SCAN", 0)
+    full.recall_many(vectors=QUERIES)
+    assert graphs[-1].preparing is None
