@@ -23,9 +23,6 @@ class Clock:
         folder.mkdir()
         (folder / "offset").write_bytes(_OFFSET.pack(0))
         shutil.copy(__file__, folder / "sitecustomize.py")
-        # A store's processes inherit only those parts of PYTHONPATH in which something is installed.
-        (package := folder / "fault_clock-0.dist-info").mkdir()
-        (package / "METADATA").write_text("Metadata-Version: 2.1\nName: fault-clock\nVersion: 0\n")
         paths = str(folder), os.environ.get("PYTHONPATH")
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
         self._offset = _follow(folder)

@@ -37,7 +37,7 @@ def _flip(path, at, bits):
 
 def _files(folder):
     for parent, _, names in os.walk(folder):
-        yield from ((folder / parent / name).relative_to(folder) for name in names)
+        yield from ((folder / parent / name).relative_to(folder) for name in names if name != "socket")
 
 
 def _part_of(path):

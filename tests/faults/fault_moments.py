@@ -4,7 +4,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 
-from private_clusters import wait_until
+from processes import wait_until
 
 PATIENCE_SECONDS = 300
 _OWN = {"namespace": "moments"}

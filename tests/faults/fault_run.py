@@ -11,8 +11,8 @@ import fault_files
 from fault_clients import ROUTING, Client, Model, texts_in
 from fault_clock import Clock
 from fault_moments import PATIENCE_SECONDS, catch
-from fault_processes import Victims
-from private_clusters import wait_until
+from fault_processes import ROLES, Victim
+from processes import wait_until
 
 import longhold
 
@@ -23,6 +23,7 @@ _PAUSE_SECONDS = 3.0
 class Run:
     def __init__(self, folder, redis, options):
         self._folder, self._redis, self._capacity = folder, redis, options.capacity
+        self._runtime = options.runtime
         self._clock, self._model = Clock(folder / "clock"), Model(0)
         self._clients = [Client(namespace, options.seed) for namespace in ("one", "two")]
         self._open(
@@ -50,18 +51,18 @@ class Run:
             self._await_steps()
 
     def kill(self, role, moment):
-        victims = Victims(role, self._store)
+        victim = Victim(role, self._store)
         with moment(self._store, self._redis, self._capacity):
-            victims.kill()
+            victim.kill()
 
     def stop(self, role):
-        """The router must replace a stopped actor. A stopped router goes on after a pause."""
-        victims = Victims(role, self._store)
-        with victims.stopped():
-            if victims.include_router:
+        """A stopped actor or host must be replaced. A stopped router on Ray goes on after a pause."""
+        victim = Victim(role, self._store)
+        with victim.stopped():
+            if (role, self._runtime) == ("router", "ray"):
                 time.sleep(_PAUSE_SECONDS)
             else:
-                self._await(victims.are_gone)
+                self._await(victim.is_gone)
 
     def flip(self, part):
         """One copy is damaged at a time, so all are whole before, and what lies unread is mended after."""
@@ -70,8 +71,8 @@ class Run:
         self._await_steps(10)
         if part == "the settings":  # only the running router knows better, so they are mended first
             self._await_no_faults(repair=True)
-        if role := random.choice((None, "partition", "backend", "router")):  # its successor reads the file
-            Victims(role, self._store).kill()
+        if role := random.choice((None, *ROLES[self._runtime])):  # its successor reads the file
+            Victim(role, self._store).kill()
             self._await_steps()
         self._await_no_faults(repair=True)
 
@@ -101,14 +102,14 @@ class Run:
         """With a role, that actor is killed during the switch."""
         self.begin_reembed()
         self._await_steps(10)
-        path, victims = self._store.path, role and Victims(role, self._store)
+        path, victim = self._store.path, role and Victim(role, self._store)
         self._close()
         self._model = Model(self._model.generation + 1)
         with ThreadPoolExecutor() as pool:
             task = pool.submit(self._persist, lambda: longhold.reembed(path, self._model).close())
-            if victims and catch(lambda: any(path.glob("reembedding/*/log")), task):
+            if victim and catch(lambda: any(path.glob("reembedding/*/log")), task):
                 time.sleep(random.uniform(0, 0.2))
-                victims.kill()
+                victim.kill()
             task.result()
         self._open()
 
@@ -140,7 +141,7 @@ class Run:
         }
 
     def _open(self, **settings):
-        options = {"embedder": self._model, "timeout": PATIENCE_SECONDS, **settings}
+        options = {"embedder": self._model, "timeout": PATIENCE_SECONDS, "runtime": self._runtime, **settings}
         self._store, self._other = (longhold.open(self._folder / "store", **options) for _ in "ab")
         self._clients[0].start(self._store, self._other, self._model)
         self._clients[1].start(self._other, self._store, self._model)

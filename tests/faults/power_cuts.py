@@ -19,7 +19,7 @@ import fault_kinds
 import power_disk
 from fault_clients import texts_in
 from power_guest import note
-from private_clusters import wait_until
+from processes import wait_until
 from servers import RedisServer
 
 _MOMENTS = *["writes", "a roll", "compaction"] * 3, "opening"

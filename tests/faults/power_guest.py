@@ -17,7 +17,6 @@ from pathlib import Path
 from fault_clients import ROUTING, random_record
 
 import longhold
-from longhold import opening
 from longhold.adapters.storage import log
 
 CAPACITY = 400
@@ -72,14 +71,19 @@ class Work:
 def main(folder, redis_url, transcript, moment, seed, *flags):
     tell = partial(note, transcript)
     threading.excepthook = lambda failure: tell("failed", "".join(traceback.format_exception(failure[1])))
-    opening.make_runtime = threads.ThreadRuntime
     if "--unsynced-log" in flags:
         log._sync = lambda descriptor: None
 
     backends = {"hot": redis_url, "db": "sqlite:memories.db", "cold": "parquet:cold"}
     tell("began", "opening")
     store = longhold.open(
-        folder, backends=backends, routing=ROUTING, embedder=None, partition_capacity=CAPACITY, timeout=300
+        folder,
+        backends=backends,
+        routing=ROUTING,
+        embedder=None,
+        partition_capacity=CAPACITY,
+        timeout=300,
+        runtime="in-process",
     )
     tell("ended", "opening")
     found = {

@@ -1,20 +1,26 @@
 import needs
-import private_clusters
+import processes
+import psutil
 import pytest
 from guests import Guest
-from private_clusters import wait_until
+from processes import wait_until
 
 
 @pytest.fixture
-def guest(tmp_path, own_runtime):
+def guest(tmp_path):
     (disk := tmp_path / "disk").mkdir()
     needs.own_mounts()
     guest = Guest("small_disk_guest.py", disk / "store", tmp_path, {})
     yield guest
+    kill_host(guest)
     guest.kill()
 
 
-def test_writes_are_refused_reads_go_on_and_it_recovers(guest, own_runtime):
+def kill_host(guest):
+    processes.kill([psutil.Process(guest("store.status().actors[0].pid"))])
+
+
+def test_writes_are_refused_reads_go_on_and_it_recovers(guest):
     def assert_reads_work_and_writes_do_not():
         assert guest("fill_disk()") is True
         refusal = guest("store.remember('refused ' * 2000, id='refused')")
@@ -26,7 +32,7 @@ def test_writes_are_refused_reads_go_on_and_it_recovers(guest, own_runtime):
     guest("store.forget('m1')")
     assert_reads_work_and_writes_do_not()
     assert "No space left on device" in guest("store.compact()")
-    private_clusters.kill_all(own_runtime)
+    kill_host(guest)
     assert_reads_work_and_writes_do_not()
 
     guest("(store.path.parent / 'ballast').unlink()")

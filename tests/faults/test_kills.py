@@ -1,25 +1,24 @@
-"""Real Ray, real processes and `kill -9`."""
+"""Real processes and `kill -9`."""
 
 import gc
 import json
 import shutil
 import subprocess
 import sys
-from contextlib import suppress
 from pathlib import Path
 
-import private_clusters
+import processes
 import psutil
 import pytest
-from fault_harness import KINDS
+from fault_harness import kinds_on
 from guests import Guest
-from private_clusters import wait_until
+from processes import wait_until
 
 import longhold
 
 
 @pytest.fixture
-def guest(tmp_path, own_runtime):
+def guest(tmp_path):
     started = []
 
     def start(**variables):
@@ -29,18 +28,32 @@ def guest(tmp_path, own_runtime):
     yield start
     for each in started:
         each.kill()
+    processes.kill_host(tmp_path / "store")
+
+
+def run_harness(runtime, *words):
+    """Each kind of fault that has one of the words, once."""
+    kinds = {kind for kind in kinds_on(runtime) if any(word in kind for word in words)}
+    harness = [sys.executable, Path(__file__).with_name("fault_harness.py"), "--runtime", runtime]
+    run = subprocess.run(
+        [*harness, "--faults", str(len(kinds)), "--only", *words],
+        capture_output=True,
+        text=True,
+        timeout=3600,
+    )
+    assert run.returncode == 0, run.stderr
+    assert json.loads(run.stdout)["faults"].keys() == kinds
 
 
 def test_clients_agree_with_a_dict_through_every_kind_of_fault():
-    harness = [sys.executable, Path(__file__).with_name("fault_harness.py")]
-    run = subprocess.run(
-        [*harness, "--faults", str(len(KINDS))], capture_output=True, text=True, timeout=3600
-    )
-    assert run.returncode == 0, run.stderr
-    assert json.loads(run.stdout)["faults"].keys() == KINDS.keys()
+    run_harness("local", "")
 
 
-def test_four_writers_and_a_kill_of_every_process(guest, own_runtime, tmp_path):
+def test_on_ray_they_agree_as_each_actor_is_killed_alone():
+    run_harness("ray", "killed during a roll", "killed during compaction")
+
+
+def test_four_writers_and_a_kill_of_every_process(guest, tmp_path):
     writers = [guest() for _ in range(4)]
     for name, writer in enumerate(writers):
         writer.send(f"write('first{name}', 200)")
@@ -51,7 +64,7 @@ def test_four_writers_and_a_kill_of_every_process(guest, own_runtime, tmp_path):
         writer.send(f"write('second{name}', 10**9)")
     wait_until(lambda: len((tmp_path / "acknowledged").read_text().split()) > 1000)
     clients = [psutil.Process(writer.process.pid) for writer in writers]
-    private_clusters.kill([*clients, *private_clusters.processes(own_runtime)])
+    processes.kill([*clients, processes.host_of(tmp_path / "store")])
 
     acknowledged, survivor = (tmp_path / "acknowledged").read_text().split(), guest()
     found = survivor("[memory.text for memory in store.browse()]")
@@ -60,32 +73,19 @@ def test_four_writers_and_a_kill_of_every_process(guest, own_runtime, tmp_path):
     assert survivor("store.verify().faults") == []
 
 
-def test_a_rebuild_that_is_killed_half_way_is_finished_by_the_next_open(guest, own_runtime, tmp_path):
+def test_a_rebuild_that_is_killed_half_way_is_finished_by_the_next_open(guest, tmp_path):
     client, folder = guest(), tmp_path / "store"
     records = "({'text': f'note {n}'} for n in range(12_000))"
     assert client(f"len(store.remember_many({records})), store.shutdown()") == [12_000, None]
     while not 0 < len(list(folder.glob("partitions/*"))) < 40:  # until a kill lands in time
         for part in ("log", "partitions"):
             shutil.rmtree(folder / part, ignore_errors=True)
-        (folder / "holder").unlink()
         client = guest()
-        wait_until((folder / "holder").exists, pause=0.001)
-        cluster = private_clusters.processes(own_runtime)  # listing them takes too long to do it later
         wait_until(lambda: any(folder.glob("partitions/*")), pause=0.001)
-        for process in reversed(cluster):
-            with suppress(psutil.NoSuchProcess):
-                process.suspend()
-        client.process.kill()
-        private_clusters.kill_all(own_runtime)
+        processes.kill([processes.host_of(folder), psutil.Process(client.process.pid)])
+        processes.kill_host(folder)  # the client may have had time to start another
     client = guest()
     assert client("sum(map(len, store.read_events())), store.verify().faults") == [12_000, []]
-
-
-def test_a_service_with_threads_outlives_its_cluster(guest, own_runtime):
-    client = guest(AS_A_SERVICE="1")
-    assert client("hold_calls()") == 1000
-    private_clusters.kill_all(own_runtime)
-    assert client("rejoin_in_another_thread()") == 2000
 
 
 def test_a_change_to_a_frozen_memory_shows_at_once_to_another_process(guest):
@@ -103,19 +103,28 @@ def test_a_change_to_a_frozen_memory_shows_at_once_to_another_process(guest):
 def test_opening_and_closing_leaks_nothing(tmp_path):
     def visit(times):
         for _ in range(times):
-            with longhold.open(tmp_path, embedder=None) as store:
+            with longhold.open(tmp_path, embedder=None, runtime="local") as store:
                 store.recall(vector=[1, 0])
-                pids = sorted(actor.pid for actor in store.status().actors)
+                pids = sorted({actor.pid for actor in store.status().actors})
         gc.collect()
-        processes = [psutil.Process(), *map(psutil.Process, pids)]
-        return pids, [
-            (each.num_fds(), each.num_threads(), each.memory_info().rss >> 20) for each in processes
-        ]
+        both = [psutil.Process(), *map(psutil.Process, pids)]
+        return pids, [(each.num_fds(), each.num_threads(), each.memory_info().rss >> 20) for each in both]
 
-    with longhold.open(tmp_path, embedder=None) as store:
+    with longhold.open(tmp_path, embedder=None, runtime="local") as store:
         store.remember("a", vector=[1, 0])
     (pids, before), (same_pids, after) = visit(40), visit(200)
-    longhold.open(tmp_path).shutdown()
+    longhold.open(tmp_path, runtime="local").shutdown()
     assert pids == same_pids
     for old, new in zip(before, after, strict=True):
         assert max(now - then for then, now in zip(old, new, strict=True)) < 40, (before, after)
+
+
+@pytest.mark.parametrize("harm", [(b"{", b"\xfb"), (b'"id"', b'"ie"'), (b'"id": "', b'"id":"x')])
+def test_a_store_whose_holder_file_is_damaged_can_still_be_opened(tmp_path, harm):
+    with longhold.open(tmp_path, embedder=None, runtime="local") as store:
+        store.remember("a", id="a")
+        with (tmp_path / "holder").open("r+b") as file:
+            file.write((tmp_path / "holder").read_bytes().replace(*harm, 1))
+        with longhold.open(tmp_path, runtime="local") as other:
+            assert other.get("a").text == store.get("a").text == "a"
+            other.shutdown()
