@@ -6,17 +6,33 @@ from pathlib import Path
 
 import pytest
 import stores
+from processes import kill_hosts
 from servers import RedisServer
 
 import longhold
 from longhold import opening
 from longhold.actors.client import discovery
 
+pytest.register_assert_rewrite("command_line", "file_contract", "mcp_client", "server_contract")
+
 
 def pytest_configure(config):
     os.environ.pop("RAY_ADDRESS", None)
     os.environ["PYTHONPATH"] = str(Path(stores.__file__).parent)  # for the programs that tests start
     os.environ.update(LONGHOLD_IDLE_SECONDS="5", AWS_EC2_METADATA_DISABLED="true")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def no_host_outlives_the_run(tmp_path_factory):
+    yield
+    kill_hosts(tmp_path_factory.getbasetemp())
+
+
+@pytest.fixture
+def tmp_path(tmp_path):
+    """The hosts of the stores in it end with the test."""
+    yield tmp_path
+    kill_hosts(tmp_path)
 
 
 @pytest.fixture
@@ -45,6 +61,24 @@ def open_store(in_threads, tmp_path):
 @pytest.fixture
 def store(open_store):
     return open_store()
+
+
+@pytest.fixture
+def run(in_threads, tmp_path, monkeypatch, capsys):
+    """Runs a `longhold` command on the store in `tmp_path / "store"`."""
+    import command_line
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("LONGHOLD_STORE", str(tmp_path / "store"))
+    return partial(command_line.run, monkeypatch, capsys)
+
+
+@pytest.fixture
+def served(open_store):
+    """Runs an async script that calls an MCP server's tools."""
+    import mcp_client  # only here, since the SDK is slow to import
+
+    return partial(mcp_client.serve, open=open_store)
 
 
 @pytest.fixture

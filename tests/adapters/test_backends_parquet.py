@@ -1,6 +1,6 @@
 import pyarrow.parquet as pq
 import pytest
-from test_backends_files import InFiles
+from file_contract import InFiles
 
 from longhold.adapters.backends.contract import BackendContract, held_by, store
 from longhold.adapters.backends.samples import sample_events

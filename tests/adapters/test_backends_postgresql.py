@@ -1,6 +1,6 @@
 import pytest
+from server_contract import OnASharedServer
 from servers import PostgresServer
-from test_backends_servers import OnASharedServer
 
 from longhold.adapters.backends import postgresql
 from longhold.adapters.backends.contract import BackendContract, BackendFixtures, held_by, store

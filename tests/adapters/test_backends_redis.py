@@ -1,6 +1,6 @@
 import pytest
+from server_contract import OnASharedServer, assert_no_password
 from servers import PASSWORD, RedisServer
-from test_backends_servers import OnASharedServer, assert_no_password
 
 from longhold.adapters.backends import redis
 from longhold.adapters.backends.contract import BackendContract, BackendFixtures, held_by, store

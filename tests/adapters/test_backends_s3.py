@@ -1,8 +1,8 @@
 import uuid
 
 import pytest
+from server_contract import OnAServer
 from servers import S3Server
-from test_backends_servers import OnAServer
 
 from longhold.adapters.backends import s3
 from longhold.adapters.backends.contract import BackendContract, BackendFixtures, held_by, store

@@ -2,7 +2,7 @@ import sqlite3
 from contextlib import closing, suppress
 
 import pytest
-from test_backends_files import InFiles
+from file_contract import InFiles
 
 from longhold.adapters.backends import manifests
 from longhold.adapters.backends.contract import BackendContract, held_by, store

@@ -8,6 +8,8 @@ import pytest
 from proxy import Proxy
 from servers import S3Server
 
+from longhold.actors.client import discovery
+from longhold.actors.runtime.threads import ThreadRuntime
 from longhold.adapters.backends import s3
 from longhold.adapters.backends.contract import BackendFixtures, held_by, store
 from longhold.adapters.backends.samples import numbered, sample_events
@@ -53,6 +55,7 @@ def test_actors_with_another_home_are_told_where_the_users_files_are(open_store,
     (tmp_path / ".aws").mkdir()
     (config := tmp_path / ".aws/config").write_text(CONFIG)
     monkeypatch.setattr(os, "environ", {"HOME": str(tmp_path)})  # the actors write to it
+    monkeypatch.setattr(discovery, "ThreadRuntime", lambda idle, **_: ThreadRuntime(idle, owns_process=True))
     open_store()
     assert os.environ["AWS_CONFIG_FILE"] == str(config)
     assert "AWS_SHARED_CREDENTIALS_FILE" not in os.environ

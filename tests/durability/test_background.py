@@ -7,7 +7,7 @@ import threading
 
 import pytest
 import stores
-from private_clusters import wait_until
+from processes import wait_until
 from traces import is_whole, places_with
 
 import longhold
@@ -114,7 +114,7 @@ def test_a_backend_whose_reconciler_thread_dies_is_not_healthy(open_store, monke
 
 def test_the_death_of_the_reconciler_shows_after_it_is_replaced(store):
     assert store.verify().ok
-    [reconciler] = (each for each in threads._actors.values() if "Reconciler" in each.plan.kind)
+    [reconciler] = stores.workers_of(store, "Reconciler")
     reconciler.kill()
     wait_until(lambda: "died" in task(store, "tend reconciler").last_error)
     store.remember("a")

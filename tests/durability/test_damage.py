@@ -6,7 +6,7 @@ from contextlib import closing, suppress
 
 import pytest
 import stores
-from private_clusters import wait_until
+from processes import wait_until
 from servers import RedisServer
 from traces import contents, cut_short, delete, fill, flip, texts
 

@@ -2,28 +2,16 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import UTC, datetime
 
-import numpy as np
 import pytest
 import stores
-from private_clusters import wait_until
+from processes import wait_until
+from samples import add_secret
 from traces import contents, fill, places_with, stored_bytes, texts
 
 import longhold
 from longhold.actors.router import maintenance
 from longhold.adapters.storage.archive import Archive
 from longhold.adapters.storage.log import Log
-
-VECTOR = np.array([0.123456, 0.654321, 0.746072], "<f4")
-
-
-def add_secret(store):
-    store.remember("zqsecret one", id="zqsecretid", tags=["zqsecrettag"], session="zqsecretsession")
-    fill(store)
-    kept = store.update(
-        "zqsecretid", text="zqsecret two", metadata={"zqsecretkey": "zqsecret"}, vector=VECTOR
-    )
-    store.recall("zqsecret", where={"metadata.zqsecretkey": "zqsecret"})
-    return kept.vector.tobytes()
 
 
 @pytest.mark.parametrize("capacity", [16, 1000])

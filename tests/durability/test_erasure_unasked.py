@@ -5,13 +5,14 @@ import shutil
 
 import pytest
 import stores
-from private_clusters import wait_until
-from test_embedders import Letters
-from test_erasure import add_secret
+from processes import wait_until
+from samples import Letters, add_secret
 from traces import flip, places_with, texts
 
 import longhold
+from longhold.actors.protocols import RouterCalls
 from longhold.actors.router import maintenance
+from longhold.actors.runtime.calls import Actor
 from longhold.adapters.storage import settings_file
 from longhold.adapters.storage.event_files import EventFile
 from longhold.adapters.storage.journal import Journal
@@ -159,12 +160,12 @@ def test_what_a_failed_switch_left_is_erased(half_staged, open_store, monkeypatc
 @pytest.mark.parametrize("meanwhile", ["erasure", "one file lost", "all files lost"])
 def test_the_switch_takes_every_event_or_none(half_staged, monkeypatch, meanwhile):
     commit, folder = Staging.commit, half_staged.path
-    [router] = (each for each in threads._actors.values() if each.plan.leads)
+    [worker] = stores.workers_of(half_staged, "Router")
 
     def disturbed(*arguments):
         monkeypatch.setattr(Staging, "commit", commit)
         if meanwhile == "erasure":
-            router.submit("ask", "compact", ())
+            Actor(worker).submit(RouterCalls.compact)
             wait_until(lambda: not places_with("zqsecret", folder / "partitions"))
         elif meanwhile == "one file lost":
             sorted(folder.glob("reembedding/*/partitions/*/*.arrow"))[1].unlink()

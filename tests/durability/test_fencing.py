@@ -7,7 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 import stores
 
-from longhold.actors.runtime import Gone
+from longhold.actors.protocols import router_name
+from longhold.actors.runtime.protocol import Gone
 from longhold.domain.history.commands import Remember
 from longhold.domain.model.drafts import new_draft, to_events
 
@@ -26,17 +27,19 @@ def test_a_write_that_was_under_way_leaves_no_trace(open_store, monkeypatch, ear
         return pwrite(descriptor, data, offset)
 
     monkeypatch.setattr(os, "pwrite", freezing)
-    [actor] = [each for each in threads._actors.values() if each.plan.leads]
-    router = actor.shell.result()._object
+    router = stores.router_of(old)
     stale = Remember(to_events([new_draft({"text": "stale"}, "default", 1) for _ in range(3)]))
     with ThreadPoolExecutor() as pool:
-        write = pool.submit(router.ask, "write", (1, stale, False, False))
+        write = pool.submit(router.write, 1, stale, False)
         assert frozen.wait(60)
         old._connection._closed.set()
-        engine, router._stopped = router._running[0], True  # its other threads stand still too
+        engine, router._stopping = router.parts.engine, True
+        router._background.stop()  # its other threads stand still too
+        router._occupancy.stop_listening()
         engine.supervisor.disband()
-        actor.kill()
-        (old.path / "lock").unlink()
+        router._runtime.retire(router_name(old.path))
+        for locked in ("lock", "holder"):
+            (old.path / locked).unlink()
 
         new = open_store()
         new.remember("after")

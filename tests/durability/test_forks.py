@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 import stores
-from private_clusters import wait_until
+from processes import wait_until
 from traces import contents, places_with, texts
 
 import longhold

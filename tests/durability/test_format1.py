@@ -3,11 +3,11 @@
 import json
 import shutil
 from contextlib import closing
-from pathlib import Path
 
 import pyarrow.parquet as pq
 import pytest
 import stores
+from samples import FIXTURES
 
 import longhold
 from longhold.adapters.backends.registry import make_backend
@@ -21,7 +21,6 @@ from longhold.domain.model.labels import decode_labels
 from longhold.domain.ports import Location
 from longhold.json_form import plain
 
-FIXTURES = Path(__file__).parents[1] / "fixtures" / "format1"
 MEMORIES = [each | {"speaker": None} for each in json.loads((FIXTURES / "memories.json").read_bytes())]
 
 

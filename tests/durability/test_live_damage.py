@@ -6,7 +6,7 @@ import threading
 import numpy as np
 import pytest
 import stores
-from private_clusters import wait_until
+from processes import wait_until
 from traces import contents, fill, places_with
 
 from longhold.adapters import folder_watch
@@ -27,10 +27,9 @@ def overwrite(store, pattern, old, new):
     return path
 
 
-def kill_partitions():
-    for actor in list(threads._actors.values()):
-        if "PartitionHost" in actor.plan.kind:
-            actor.kill()
+def kill_partitions(store):
+    for worker in stores.workers_of(store, "PartitionHost"):
+        worker.kill()
 
 
 def recalled(store, query, namespace="user1"):
@@ -54,7 +53,7 @@ def test_an_index_is_not_rebuilt_from_damaged_events(mapped):
     for path in mapped.path.glob(INDEXES):
         path.unlink()
     overwrite(mapped, PIECES, b'user1","zebra', b"user3")
-    kill_partitions()
+    kill_partitions(mapped)
     assert recalled(mapped, "zebra", "user3") == []
     assert mapped.forget_all(namespace="user3") == 0
     assert recalled(mapped, "zebra") == ["the zebra is striped"]
@@ -121,7 +120,7 @@ def test_damage_that_comes_while_indexing_is_not_saved(mapped, open_store, monke
     monkeypatch.setattr(index.Index, "catch_up", harming)
     for path in mapped.path.glob(INDEXES):
         path.unlink()
-    kill_partitions()
+    kill_partitions(mapped)
     assert recalled(mapped, "zebra") == ["the zebra is striped"]
     assert harmed.is_set()
 

@@ -1,7 +1,7 @@
 import fault_kinds
 import pytest
 import stores
-from private_clusters import wait_until
+from processes import wait_until
 from traces import contents, fill, is_whole, places_with, texts
 
 import longhold

@@ -5,8 +5,8 @@ import random
 import pytest
 from model_array import ModelArray
 from proxy import Proxy
+from server_contract import with_option
 from servers import PostgresServer, RedisServer, S3Server
-from test_backends_servers import with_option
 
 from longhold.adapters.backends.contract import BackendFixtures, held_by, store
 from longhold.adapters.backends.samples import sample_events

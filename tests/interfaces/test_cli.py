@@ -2,10 +2,8 @@
 
 import io
 import json
-import shlex
 import subprocess
 import sys
-from typing import NamedTuple
 
 import pytest
 
@@ -14,29 +12,6 @@ from longhold.cli import main, operations
 from longhold.cli.app import app
 
 HOSTILE = "\x1b[2J\x1b]0;title\x07 [bold red]x[/] [/oops] :smile: \x9b31m \u202e back\rspace"
-
-
-class Result(NamedTuple):
-    code: int
-    out: str
-    err: str
-
-    @property
-    def rows(self):
-        assert self.code == 0, self.err
-        return [json.loads(line) for line in self.out.splitlines()]
-
-
-@pytest.fixture
-def run(in_threads, tmp_path, monkeypatch, capsys):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setenv("LONGHOLD_STORE", str(tmp_path / "store"))
-
-    def run(line, *more, stdin=b""):
-        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin)))
-        return Result(main([*shlex.split(line), *more]), *capsys.readouterr())
-
-    return run
 
 
 @pytest.fixture

@@ -1,42 +1,12 @@
 """The MCP server's tools, driven by the SDK's client in this process."""
 
-import asyncio
 import json
 import threading
 
 import pytest
-from mcp import Client
 
 import longhold
 from longhold.domain.model.labels import KINDS, TIERS
-from longhold.mcp.replies import MAX_BYTES
-from longhold.mcp.server import Handle, Server
-
-
-class Tools:
-    def __init__(self, client):
-        self.client = client
-
-    async def __call__(self, name, **arguments):
-        result = await self.client.call_tool(name, arguments)
-        [content] = result.content
-        assert len(content.text.encode()) <= MAX_BYTES
-        if result.is_error:
-            return content.text
-        assert json.loads(content.text) == result.structured_content
-        return result.structured_content
-
-
-@pytest.fixture
-def served(open_store):
-    def served(script, namespace=None, open=open_store):
-        async def run():
-            async with Client(Server(Handle(open), namespace), mode="legacy") as client:
-                await script(Tools(client))
-
-        asyncio.run(asyncio.wait_for(run(), 120))
-
-    return served
 
 
 def test_the_tools_are_described(served):

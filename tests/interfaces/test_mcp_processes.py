@@ -1,4 +1,4 @@
-"""`longhold mcp` as a program, on real Ray."""
+"""`longhold mcp` as a program, with its store in a host process."""
 
 import asyncio
 import json
@@ -8,21 +8,23 @@ import subprocess
 import sys
 from pathlib import Path
 
-import private_clusters
+import processes
 import psutil
 import pytest
 from mcp import Client, MCPError, StdioServerParameters
-from private_clusters import wait_until
+from processes import host_of, lives, wait_until
 
 LONGHOLD = str(Path(sys.executable).with_name("longhold"))
 
 
 def servers_of(folder):
-    children = (child for child in psutil.Process().children() if private_clusters.lives(child))
+    children = (child for child in psutil.Process().children() if lives(child))
     return [child for child in children if child.cmdline()[-3:] == ["mcp", "--store", str(folder)]]
 
 
-def test_two_servers_share_a_store_and_either_can_be_killed(own_runtime, tmp_path):
+def test_two_servers_share_a_store_and_either_can_be_killed(tmp_path, monkeypatch):
+    monkeypatch.setenv("LONGHOLD_IDLE_SECONDS", "1")
+
     def client():
         arguments = ["mcp", "--store", str(tmp_path)]
         return Client(StdioServerParameters(command=LONGHOLD, args=arguments, env=dict(os.environ)))
@@ -33,7 +35,7 @@ def test_two_servers_share_a_store_and_either_can_be_killed(own_runtime, tmp_pat
         return result.structured_content
 
     async def kill(client, process):
-        private_clusters.kill([process])
+        processes.kill([process])
         with pytest.raises(MCPError):
             await client.call_tool("status", {})
 
@@ -54,11 +56,11 @@ def test_two_servers_share_a_store_and_either_can_be_killed(own_runtime, tmp_pat
                 assert found["memories"][0]["text"] == "Dana is allergic to peanuts"
                 command = [LONGHOLD, "count", "--json", "--store", tmp_path]
                 assert json.loads(subprocess.check_output(command)) == {"count": 4}
-                return private_clusters.processes(own_runtime)
+                return host_of(tmp_path)
 
-    cluster = asyncio.run(asyncio.wait_for(script(), 300))
-    assert cluster and not servers_of(tmp_path)
-    wait_until(lambda: not any(map(private_clusters.lives, cluster)), 120)
+    host = asyncio.run(asyncio.wait_for(script(), 300))
+    assert host and not servers_of(tmp_path)
+    wait_until(lambda: not lives(host), 120)
 
 
 def start_and_greet(tmp_path, **variables):
@@ -86,7 +88,7 @@ def ask(server, method, parameters):
     return json.loads(server.stdout.readline())["result"]
 
 
-def test_a_cold_start_without_the_model_prints_only_protocol(own_runtime, tmp_path):
+def test_a_cold_start_without_the_model_prints_only_protocol(tmp_path):
     cache = str(tmp_path / "empty")
     with start_and_greet(tmp_path, HF_HOME=cache, HF_HUB_CACHE=cache, HF_HUB_OFFLINE="1") as server:
         reply = ask(server, "tools/call", {"name": "remember", "arguments": {"text": "tea"}})
@@ -126,8 +128,8 @@ def test_large_bursts_pass_and_stray_output_stays_off_the_wire(over):
             server.kill()
 
 
-def test_a_client_that_leaves_while_the_store_starts_leaves_nothing_behind(own_runtime, tmp_path):
+def test_a_client_that_leaves_while_the_store_starts_leaves_nothing_behind(tmp_path):
     with start_and_greet(tmp_path, LONGHOLD_IDLE_SECONDS="1") as server:
-        wait_until(lambda: private_clusters.daemons(own_runtime))
+        host = wait_until(lambda: host_of(tmp_path / "store"))
         assert server.communicate(timeout=120)[0] == "" and server.returncode == 0
-    wait_until(lambda: not private_clusters.processes(own_runtime), 120)
+    wait_until(lambda: not lives(host) and not host_of(tmp_path / "store"), 120)

@@ -5,9 +5,7 @@ import shutil
 
 import numpy as np
 import pytest
-from test_cli import run  # noqa: F401
-from test_format1 import FIXTURES
-from test_mcp import served  # noqa: F401
+from samples import FIXTURES
 
 from longhold.adapters.models import OnnxModel
 from longhold.adapters.models.hub import DEFAULT_MODEL
@@ -31,7 +29,7 @@ def minutes(request, open_store, tmp_path):
     return store
 
 
-def test_every_interface_shows_the_passage_and_the_date(minutes, run, served):  # noqa: F811
+def test_every_interface_shows_the_passage_and_the_date(minutes, run, served):
     [hit] = minutes.recall(QUESTION, k=1)
     day = hit.memory.created_at.date().isoformat()
     assert hit.memory.text == MINUTES
@@ -58,7 +56,7 @@ def test_every_interface_shows_the_passage_and_the_date(minutes, run, served):  
     served(script, open=lambda: minutes)
 
 
-def test_a_short_text_is_its_own_passage(store, run):  # noqa: F811
+def test_a_short_text_is_its_own_passage(store, run):
     store.remember("likes tea", vector=[3, 4])
     [by_vector], [by_words] = store.recall(vector=[2, 0]), store.recall("tea")
     assert (by_vector.passage, by_vector.similarity) == ("likes tea", pytest.approx(0.6))

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import longhold
-from longhold.actors import runtime
 from longhold.actors.client import reader
+from longhold.actors.runtime.calls import Actor, Shell
 from longhold.adapters.partition import selection, steps
 from longhold.adapters.partition.indexing import postings
 
@@ -44,11 +44,11 @@ class Scans:
 @pytest.mark.parametrize("other", ["advance", "search"])
 def test_a_write_or_a_read_overtakes_a_long_filter(filled, monkeypatch, other):
     scans, seen = Scans(monkeypatch), []
-    submit, run = threads.ThreadActor.submit, runtime.Shell._run
+    send, run = Actor.send, Shell._run
 
-    def submitting(self, method, *arguments, **options):
-        call = submit(self, method, *arguments, **options)
-        if method == other:
+    def sending(self, request):
+        call = send(self, request)
+        if request.method == other:
             scans.go.set()  # it is in the mailbox now
         return call
 
@@ -60,8 +60,8 @@ def test_a_write_or_a_read_overtakes_a_long_filter(filled, monkeypatch, other):
     with ThreadPoolExecutor() as pool:
         counting = pool.submit(filled.count, SLOW)
         assert scans.began.wait(60)
-        monkeypatch.setattr(threads.ThreadActor, "submit", submitting)
-        monkeypatch.setattr(runtime.Shell, "_run", running)
+        monkeypatch.setattr(Actor, "send", sending)
+        monkeypatch.setattr(Shell, "_run", running)
         filled.remember("absent 299") if other == "advance" else filled.count()
         assert counting.result() == 1
     assert seen[0] == 1
@@ -93,15 +93,15 @@ def ids(answers):
 
 @pytest.mark.parametrize("kind", READS)
 def test_a_long_recall_takes_turns_and_keeps_to_its_moment(filled, monkeypatch, kind):
-    before, submit, written = ids(READS[kind](filled)), threads.ThreadActor.submit, []
+    before, send, written = ids(READS[kind](filled)), Actor.send, []
 
-    def writing_between(self, method, *arguments, **options):
-        if method == "resume" and len(written) < 3:
+    def writing_between(self, request):
+        if request.method == "resume" and len(written) < 3:
             written.append(filled.forget(before[-1][len(written)]))
             filled.remember_many({"text": "note 7 w3 w5", "vector": np.eye(8)[7]} for _ in range(70))
-        return submit(self, method, *arguments, **options)
+        return send(self, request)
 
-    monkeypatch.setattr(threads.ThreadActor, "submit", writing_between)
+    monkeypatch.setattr(Actor, "send", writing_between)
     assert ids(READS[kind](filled)) == before
     assert written
 
@@ -114,7 +114,7 @@ def test_a_large_answer_comes_in_pages(open_store, monkeypatch, kind, capacity):
         {"text": f"note {n} w{n % 7}" + " " * 20_000 + ".", "vector": chance.normal(size=8)}
         for n in range(40)
     )
-    before, call, sizes = READS[kind](store), runtime.Shell.call, []
+    before, call, sizes = READS[kind](store), Shell.call, []
 
     def measuring(self, request):
         answer = call(self, request)
@@ -122,7 +122,7 @@ def test_a_large_answer_comes_in_pages(open_store, monkeypatch, kind, capacity):
         return answer
 
     monkeypatch.setattr(reader, "ANSWER_BYTES", 100_000, raising=False)
-    monkeypatch.setattr(runtime.Shell, "call", measuring)
+    monkeypatch.setattr(Shell, "call", measuring)
     after = READS[kind](store)
     assert [[hit.memory for hit in hits] for hits in after] == [[h.memory for h in hits] for hits in before]
     assert 0 < max(sizes) < 110_000
@@ -143,14 +143,14 @@ def test_a_large_filter_is_unpacked_a_part_at_a_time(store, monkeypatch, negated
     store.remember_many({"id": str(n), "text": "note"} for n in range(1500))
     odd = {"$or": [{"id": str(n)} for n in range(1, 3000, 2)]}
     where = {"$and": [odd] + [{"id": {"$ne": str(n)}} for n in range(700)]}
-    run, loose = runtime.Shell._run, []
+    run, loose = Shell._run, []
 
     def running(self, method, arguments):
         if method == "search":
             loose.append(repr(arguments[2].where).count("Terms("))
         return run(self, method, arguments)
 
-    monkeypatch.setattr(runtime.Shell, "_run", running)
+    monkeypatch.setattr(Shell, "_run", running)
     assert store.count({"$not": where} if negated else where) == (1100 if negated else 400)
     assert max(loose) < 512
 

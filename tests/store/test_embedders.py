@@ -2,22 +2,11 @@
 
 import pytest
 import stores
+from samples import Letters
 
 import longhold
-from longhold.actors.router import Router
-from longhold.actors.runtime import Gone
-
-
-class Letters:
-    def __init__(self, name="letters", letters="abc", calls_left=None):
-        self.name, self.letters, self.calls_left, self.embedded = name, letters, calls_left, 0
-
-    def embed(self, texts):
-        if self.calls_left == 0 or "poison" in texts:
-            raise RuntimeError("out of credit")
-        self.calls_left = self.calls_left and self.calls_left - 1
-        self.embedded += len(texts)
-        return [[text.count(letter) + 0.01 for letter in self.letters] for text in texts]
+from longhold.actors.router.router import Router
+from longhold.actors.runtime.protocol import Gone
 
 
 def test_a_failing_embedder_writes_nothing(open_store):

@@ -4,8 +4,6 @@ import asyncio
 import io
 
 import pytest
-from test_cli import run  # noqa: F401
-from test_mcp import served  # noqa: F401
 
 from longhold import aio
 from longhold.langgraph import LongholdStore
@@ -37,7 +35,7 @@ def test_browse_and_count_show_what_forget_all_would_take(filled):
     assert filled.namespaces() == [] and filled.export_file(io.BytesIO(), format="jsonl") == 0
 
 
-def test_the_command_line_shows_them(filled, run):  # noqa: F811
+def test_the_command_line_shows_them(filled, run):
     assert run("namespaces").out.split() == ["default", "gone", "moved"]
     assert (run("count -n gone").out, run("count -n gone --include-hidden").out) == ("0\n", "1\n")
     assert [row["id"] for row in run("browse -n moved --include-hidden --json").rows] == ["porto"]
@@ -45,7 +43,7 @@ def test_the_command_line_shows_them(filled, run):  # noqa: F811
     assert "expired" in offer and "superseded" in porto and tea.split()[1:] == ["tea", "likes", "chai"]
 
 
-def test_mcp_shows_them(filled, served):  # noqa: F811
+def test_mcp_shows_them(filled, served):
     async def script(call):
         assert (await call("status"))["namespaces"] == ["default", "gone", "moved"]
         assert await call("browse", namespace="gone") == {"memories": [], "total": 0}

@@ -7,7 +7,7 @@ import sys
 import numpy as np
 import pytest
 import stores
-from test_embedders import Letters
+from samples import Letters
 
 import longhold
 from longhold.adapters.models import DEFAULT_MODEL, fetch_model

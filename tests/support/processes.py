@@ -7,6 +7,7 @@ from pathlib import Path
 import psutil
 
 from longhold.actors.runtime.hold import holder
+from longhold.domain.errors import Unavailable
 
 
 def host_of(folder):
@@ -20,6 +21,19 @@ def host_of(folder):
 def kill_host(folder):
     if (host := host_of(folder)) and host != psutil.Process():
         kill([host])
+
+
+def kill_hosts(root):
+    """Those of all stores below a folder. A test may have made a notice up, so its pid is not trusted."""
+    for folder in [notice.parent for notice in Path(root).rglob("holder")]:
+        with suppress(Unavailable, psutil.Error):
+            if (host := host_of(folder)) and is_host(host, folder):
+                kill([host])
+
+
+def is_host(process, folder):
+    command = process.cmdline()
+    return str(folder) in command and any("longhold.actors.host" in word for word in command)
 
 
 def kill(victims):
@@ -39,7 +53,9 @@ def lives(process):
 
 
 def wait_until(condition, seconds=60, pause=0.05):
+    """Returns the condition's first true value."""
     deadline = time.monotonic() + seconds
-    while not condition():
+    while not (value := condition()):
         assert time.monotonic() < deadline, f"still false after {seconds} s"
         time.sleep(pause)
+    return value

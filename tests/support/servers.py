@@ -204,7 +204,7 @@ def find(name):
 
 def program(name):
     if not (found := find(name)):
-        raise RuntimeError(f"{name} is missing: run `python tests/servers.py`, or install {PACKAGES[name]}")
+        raise RuntimeError(f"{name} is missing: run tests/support/servers.py, or install {PACKAGES[name]}")
     return found
 
 

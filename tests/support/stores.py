@@ -1,7 +1,16 @@
-"""Reaches into the stores that run in this process, and stops them."""
+"""Stops stores, and reaches into those that run in this process."""
+
+from contextlib import suppress
 
 from longhold.actors.client import discovery
-from longhold.actors.protocols import router_name
+from longhold.actors.protocols import RouterCalls, router_name
+from longhold.actors.runtime.protocol import Gone
+
+
+def workers_of(store, kind):
+    """The threads that run its actors of one class. `kill()` ends one."""
+    workers = list(discovery.in_process[store.path]._actors.values())
+    return [worker for worker in workers if worker.plan.kind.endswith(f":{kind}")]
 
 
 def router_of(store):
@@ -10,7 +19,12 @@ def router_of(store):
 
 def put_away(store, gracefully=True):
     store.close()
-    stop(store.path, gracefully)
+    if store.path in discovery.in_process:
+        stop(store.path, gracefully)
+    else:
+        assert gracefully, "a store in another process can only be killed"
+        with suppress(Gone):
+            discovery.find(store.path, None, 60).router.submit(RouterCalls.stop).result(60)
 
 
 def crash(store):
