@@ -4,10 +4,12 @@ Whoever starts it has taken the folder's lock, and hands that over. So of many p
 once, one starts a host. A host ends with its router: one in the foreground then starts anew, as itself.
 """
 
+import fcntl
 import gc
 import json
 import math
 import os
+import resource
 import signal
 import subprocess
 import sys
@@ -24,7 +26,9 @@ from longhold.actors.runtime.local.wire import BACKGROUND_HOST
 from longhold.actors.runtime.malloc import ONE_HEAP, tune_malloc
 from longhold.actors.runtime.protocol import Gone
 from longhold.actors.runtime.threads import NODE, ThreadRuntime
+from longhold.adapters.forks import no_fork
 from longhold.adapters.locks import is_still_at
+from longhold.domain import errors
 from longhold.domain.errors import LongholdError, Unavailable
 
 _FOREGROUND = "longhold-host"
@@ -48,9 +52,10 @@ def start_in_background(folder: Path, lock: BinaryIO, timeout: float) -> None:
     """Returns once the host listens. It is no child of this process, and outlives it."""
     idle_seconds()  # a bad value is this program's error
     try:
-        with lock:
+        # A program without standard streams may have the lock in the place of one.
+        with no_fork, lock, os.fdopen(fcntl.fcntl(lock, fcntl.F_DUPFD_CLOEXEC, 3), "rb", 0) as passed:
             starting = subprocess.Popen(
-                _command(BACKGROUND_HOST, folder, lock.fileno()), pass_fds=[lock.fileno()],
+                _command(BACKGROUND_HOST, folder, passed.fileno()), pass_fds=[passed.fileno()],
                 stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, cwd="/",
                 start_new_session=True, env=_environment(),
             )  # fmt: skip
@@ -60,11 +65,8 @@ def start_in_background(folder: Path, lock: BinaryIO, timeout: float) -> None:
         raise TimeoutError from None
     except OSError as error:
         raise Unavailable(f"cannot start a host for the store in {folder}: {error}") from error
-    if not said.endswith(BACKGROUND_HOST):
-        cause = said.rpartition("\n")[2]
-        raise (
-            Unavailable(f"the store's host did not start: {cause}") if cause else Gone("its host was killed")
-        )
+    if BACKGROUND_HOST not in said.splitlines():
+        raise _failure(said.rpartition("\n")[2])
 
 
 def become_host(folder: Path, lock: BinaryIO) -> NoReturn:
@@ -77,6 +79,8 @@ def main() -> NoReturn:
     is_foreground, folder = sys.argv[1] == _FOREGROUND, Path(sys.argv[2])
     lock = os.fdopen(int(sys.argv[3]), "r+b", 0)  # kept, so that the lock goes last
     os.set_inheritable(lock.fileno(), False)
+    with suppress(ValueError, OSError):  # each call in flight, of each program, takes a descriptor
+        resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     tune_malloc(has_many_threads=True)
     sys.setswitchinterval(_SWITCH_SECONDS)
     runtime = ThreadRuntime(math.inf if is_foreground else idle_seconds(), owns_process=True)
@@ -84,9 +88,10 @@ def main() -> NoReturn:
     try:
         router = start_router(runtime, folder, os.fdopen(os.dup(lock.fileno()), "r+b", 0))
     except (LongholdError, Gone) as error:
-        sys.exit(str(error))
+        sys.exit(f"{'longhold' if is_foreground else type(error).__name__}: {error}")
     if not is_foreground:
-        print(BACKGROUND_HOST, file=sys.stderr, flush=True)
+        with suppress(OSError):  # its starter has gone, but others may be using it already
+            os.write(sys.stderr.fileno(), f"\n{BACKGROUND_HOST}\n".encode())
         os.dup2(sys.stdout.fileno(), sys.stderr.fileno())  # closes the pipe that its starter waits on
     gc.freeze()  # the modules' objects last, and a collection that walks them holds up every call
     was_told = _run(runtime, router)
@@ -113,9 +118,19 @@ def _run(runtime: ThreadRuntime, router: Actor[RouterCalls]) -> bool:
     return False
 
 
+def _failure(last_words: str) -> Exception:
+    """The error of a host that did not start, with its own type if it is one of ours."""
+    name, _, message = last_words.partition(": ")
+    if not last_words:
+        return Gone("its host was killed")
+    if isinstance(kind := getattr(errors, name, None), type) and issubclass(kind, LongholdError):
+        return kind(message)
+    return Unavailable(f"the store's host did not start: {last_words}")
+
+
 def _command(mode: str, folder: Path, lock: int) -> list[str]:
     path = json.dumps([str(Path(entry).absolute()) for entry in sys.path])
-    return [sys.executable, "-c", _PROGRAM, mode, str(folder), str(lock), path]
+    return [sys.executable, "-P", "-c", _PROGRAM, mode, str(folder), str(lock), path]
 
 
 def _environment() -> dict[str, str]:

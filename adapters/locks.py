@@ -5,12 +5,13 @@ import os
 from pathlib import Path
 from typing import BinaryIO
 
-from longhold.adapters.forks import closed_in_child
+from longhold.adapters.forks import closed_in_child, no_fork
 
 
 def try_lock(path: Path) -> BinaryIO | None:
     """Locks the file until the result is closed or the process dies. None if another holds it."""
-    file = closed_in_child(os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+b", buffering=0))
+    with no_fork:
+        file = closed_in_child(os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+b", buffering=0))
     try:
         fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
     except BlockingIOError:

@@ -20,7 +20,7 @@ from longhold.actors.handshake import (
     backend_environment,
     check_not_shut_down,
 )
-from longhold.actors.protocols import RouterCalls
+from longhold.actors.protocols import PartitionCalls, RouterCalls
 from longhold.actors.runtime.calls import Actor, Call, Request, request
 from longhold.actors.runtime.protocol import Endpoint, Gone
 from longhold.actors.runtime.software import this_software
@@ -63,6 +63,7 @@ class Connection:
     def _begin(self) -> None:
         self._handshake = self._handshake._replace(handle=secrets.randbits(63))
         self._store: RunningStore | None = None
+        self.partitions: dict[int, tuple[str, Actor[PartitionCalls]]] = {}  # a reader's, by slot
         self._connecting = threading.Lock()
         self._has_lease = False
 
@@ -158,6 +159,7 @@ class Connection:
     def close(self) -> None:
         if not self._closed.is_set():
             self._closed.set()
+            self.partitions = {}  # they would keep sockets open, or a stopped store in memory
             with self._connecting, suppress(Gone, TimeoutError, LongholdError):
                 if store := self._store:
                     self._store = None

@@ -41,7 +41,17 @@ class RunningStore(NamedTuple):
 
 
 in_process: dict[Path, ThreadRuntime] = {}  # the stores that this process runs
-os.register_at_fork(after_in_child=in_process.clear)
+_can_run_actors = True
+
+
+def _forget_parents_stores() -> None:
+    """Their threads are gone, and have left locks and pools of the libraries behind in any state."""
+    global _can_run_actors
+    _can_run_actors = _can_run_actors and not in_process
+    in_process.clear()
+
+
+os.register_at_fork(after_in_child=_forget_parents_stores)
 
 
 def find(folder: Path, runtime: RuntimeName | None, timeout: float) -> RunningStore:
@@ -60,7 +70,10 @@ def find(folder: Path, runtime: RuntimeName | None, timeout: float) -> RunningSt
 def find_or_start(folder: Path, runtime: RuntimeName | None, timeout: float, is_new: bool) -> RunningStore:
     """Only a new handle makes a missing folder. An idle holder of another runtime or version gives way."""
     runtime = runtime or ("ray" if is_on_ray(or_could_be=True) else "local")
-    with _Waiting(folder, timeout) as waiting:
+    if runtime == "in-process" and not _can_run_actors:
+        runtime = "local"
+    advice = "close it there, or run this program on that machine or its Ray cluster"
+    with _Waiting(folder, timeout, advice) as waiting:
         while True:
             notice, link = holder(folder), None
             if (threads := in_process.get(folder)) and not threads.retired.is_set():
@@ -86,7 +99,7 @@ def find_or_start(folder: Path, runtime: RuntimeName | None, timeout: float, is_
 
 def take_folder(folder: Path) -> BinaryIO:
     """The folder's lock, for a host in the foreground. An idle holder gives way."""
-    with _Waiting(folder, _START_SECONDS) as waiting:
+    with _Waiting(folder, _START_SECONDS, "stop the programs that have it open, or shut it down") as waiting:
         while not (lock := _lock(folder, is_new=True)):
             is_leaving = False
             with suppress(Gone, TimeoutError):
@@ -98,10 +111,10 @@ def take_folder(folder: Path) -> BinaryIO:
 class _Waiting:
     """Waits for a folder's holder, and asks it to let go."""
 
-    def __init__(self, folder: Path, timeout: float) -> None:
-        self._folder, self._timeout = folder, timeout
+    def __init__(self, folder: Path, timeout: float, advice: str) -> None:
+        self._folder, self._timeout, self._advice = folder, timeout, advice
         self._notice: Notice | None = None
-        self._since, self._has_asked = time.monotonic(), False
+        self._since, self._has_asked, self._is_leaving = time.monotonic(), False, False
 
     def __enter__(self) -> "_Waiting":
         return self
@@ -112,10 +125,11 @@ class _Waiting:
 
     def wait_for(self, notice: Notice | None, is_leaving: bool) -> None:
         if notice != self._notice:
-            self._notice, self._since = notice, time.monotonic()
-        patience = self._timeout if is_leaving else _PATIENCE_SECONDS if notice else _START_SECONDS
+            self._notice, self._since, self._is_leaving = notice, time.monotonic(), False
+        self._is_leaving |= is_leaving  # its socket goes before its notice
+        patience = self._timeout if self._is_leaving else _PATIENCE_SECONDS if notice else _START_SECONDS
         if time.monotonic() - self._since > min(patience, max(self._timeout, _PATIENCE_SECONDS)):
-            raise _refusal(self._folder, notice)
+            raise _refusal(self._folder, notice, self._advice)
         if notice:
             self._has_asked = True
             with suppress(OSError):
@@ -145,15 +159,12 @@ def other_version(folder: Path, theirs: str) -> Held:
     )
 
 
-def _refusal(folder: Path, notice: Notice | None) -> Held:
+def _refusal(folder: Path, notice: Notice | None, advice: str) -> Held:
     if notice is None:
         return Held(f"the store in {folder} is locked by another process")
     if notice.software != this_software():
         return other_version(folder, notice.software)
-    return Held(
-        f"the store in {folder} is in use by process {notice.pid} on {notice.machine}: "
-        "close it there, or run this program on that machine or its Ray cluster"
-    )
+    return Held(f"the store in {folder} is in use by process {notice.pid} on {notice.machine}: {advice}")
 
 
 @atexit.register

@@ -1,5 +1,6 @@
 """The read path: a client asks the partition actors itself, in parallel, about one moment of the log."""
 
+import os
 import time
 from collections.abc import Callable, Sequence
 from itertools import chain
@@ -33,8 +34,10 @@ from longhold.domain.ranking.text_recall import MAX_TERMS, recall_text
 P = ParamSpec("P")
 T = TypeVar("T")
 Search = tuple[int, int | None, Scope, str, tuple[Any, ...], int]  # the arguments of `PartitionCalls.search`
-_AT_ONCE = 64  # calls in flight, each of which may take a connection
+_AT_ONCE = 32  # calls in flight, each of which may take a connection. The reads under way share them
 _FEW_HITS, _FEW_NAMESPACES = 256, 16  # a partition ranks this many in one turn
+_under_way: list[None] = []  # an item for each read of this process
+os.register_at_fork(after_in_child=_under_way.clear)
 
 
 class _Stale(Exception):
@@ -52,11 +55,15 @@ class Reader:
         after_fork(self, Reader._forget_map)
 
     def _forget_map(self) -> None:
-        self._actors: dict[int, tuple[str, Actor[PartitionCalls]]] = {}
+        self._connection.partitions = {}
         self._map: tuple[Layout, SlotAssignment] | None = None
 
     def read(self, scope: Scope, question: Callable[["Snapshot"], T]) -> T:
-        return self._connection.persistently(lambda _: self._read(scope, question))
+        _under_way.append(None)
+        try:
+            return self._connection.persistently(lambda _: self._read(scope, question))
+        finally:
+            del _under_way[-1:]
 
     def ask(self, requests: Sequence[tuple[int, Search]]) -> list[Any]:
         """The answers to searches at these slots. All of them, or an error.
@@ -69,9 +76,9 @@ class Reader:
             if time.monotonic() >= deadline:
                 raise TimeoutError
             calls = []
-            for at in places[:_AT_ONCE]:
+            for at in places[: 1 + _AT_ONCE // (1 + len(_under_way))]:
                 slot, search = requests[at]
-                address, actor = self._actors.get(slot) or self._find(slot)
+                address, actor = self._connection.partitions.get(slot) or self._find(slot)
                 calls.append(
                     (at, slot, address, self._at_slot(slot, address, _send, actor, search, answers[at]))
                 )
@@ -104,7 +111,7 @@ class Reader:
     def _find(self, slot: int) -> tuple[str, Actor[PartitionCalls]]:
         address = self._connection.ask_once(RouterCalls.slot, slot, self._dead.get(slot))
         endpoint = self._at_slot(slot, address, self._connection.find, address)
-        found = self._actors[slot] = address, Actor[PartitionCalls](endpoint)
+        found = self._connection.partitions[slot] = address, Actor[PartitionCalls](endpoint)
         return found
 
     def _at_slot(self, slot: int, address: str, action: Callable[..., T], *arguments: Any) -> T:

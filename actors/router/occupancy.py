@@ -36,10 +36,16 @@ class Occupancy:
         try:
             self._server = Server(self._folder, self._runtime, router_name(self._folder), greeting)
         except (OSError, Held) as error:
+            if is_needed and isinstance(error, Held):
+                raise
             if is_needed:
                 advice = 'use a local disk, or runtime="in-process"'
                 raise Unavailable(f"cannot make a socket in {self._folder}: {error} ({advice})") from error
             log.error("other programs cannot reach the store: %s", trace_of(error))
+
+    def is_reachable(self) -> bool:
+        """False if it had a socket, and someone has removed that."""
+        return not self._server or self._server.listener.is_in_place()
 
     def stop_listening(self) -> None:
         if self._server:

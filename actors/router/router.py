@@ -32,6 +32,7 @@ from longhold.domain.health import trace_of
 from longhold.domain.reports import Progress
 
 LEASE_SECONDS = 10.0
+_FORGET_SECONDS = 3600.0  # until then, a program that was paused may take its lease up again
 _WATCH = "watch handles"
 _WATCH_SECONDS = 0.25
 _UNOPENED_SECONDS = 5.0
@@ -82,6 +83,8 @@ class Router(LifecycleCalls):
     def take_folder(self, must_listen: bool) -> None:
         with self._lifecycle:
             self._check_not_stopping()
+            if self._occupancy:  # another thread's handle came first
+                return
             try:
                 self._occupancy = Occupancy(self._runtime, self._folder, self._lock)
                 self._occupancy.listen(self._gives_way, must_listen, self._log)
@@ -105,6 +108,9 @@ class Router(LifecycleCalls):
                 engine = self._admit(self.parts.engine, handshake) if self.parts else self._start(handshake)
             finally:
                 self._used_at = time.monotonic()
+            for handle, renewed_at in list(self._leases.items()):
+                if self._used_at - renewed_at > _FORGET_SECONDS:  # forked workers often end without closing
+                    self._leases.pop(handle, None)
             self._leases[handshake.handle] = self._used_at
             return Admission(engine.settings, last_shutdown(self._folder))
 
@@ -210,9 +216,13 @@ class Router(LifecycleCalls):
 
     def _watch(self) -> None:
         with self._lifecycle:
+            self._check_not_stopping()
             idle, patience = time.monotonic() - self._used_at, self._runtime.idle_seconds
             if self._occupancy and not self._occupancy.hold.is_current():
                 self._stop(gracefully=False)
+            elif self._occupancy and not self._occupancy.is_reachable():
+                self._log.warning("the store restarts: its socket was removed")
+                self.stop()
             elif not self.parts:
                 if idle > _UNOPENED_SECONDS and patience < math.inf:
                     self._stop(gracefully=False)

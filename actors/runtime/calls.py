@@ -17,6 +17,7 @@ from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar
 import numpy as np
 
 from longhold.actors.runtime.protocol import Endpoint, Gone, Reply
+from longhold.adapters.forks import no_fork
 from longhold.domain.errors import LongholdError
 
 A = TypeVar("A")
@@ -98,7 +99,9 @@ class Shell:
 
     def __init__(self, kind: str, arguments: tuple[Any, ...]) -> None:
         module, _, name = kind.partition(":")
-        self.object = getattr(importlib.import_module(module), name)(*arguments)
+        with no_fork:
+            make = getattr(importlib.import_module(module), name)
+        self.object = make(*arguments)
 
     def call(self, request: bytes) -> bytes:
         try:

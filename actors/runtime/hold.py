@@ -15,7 +15,7 @@ from typing import BinaryIO, NamedTuple
 
 from longhold.actors.runtime.software import this_software
 from longhold.adapters.files import replacing
-from longhold.adapters.forks import closed_in_child
+from longhold.adapters.forks import closed_in_child, no_fork
 from longhold.adapters.locks import is_still_at, try_lock
 from longhold.domain.errors import InvalidInput, Unavailable, WriteFailed
 
@@ -55,8 +55,9 @@ class Hold:
         return not self._lock.closed and all(is_still_at(self._folder / name, own) for name, own in files)
 
     def release(self) -> None:
-        self._posted.close()
-        self._lock.close()
+        with no_fork:
+            self._posted.close()
+            self._lock.close()
 
 
 def lock_folder(folder: Path) -> BinaryIO | None:
@@ -70,7 +71,7 @@ def lock_folder(folder: Path) -> BinaryIO | None:
 def holder(folder: Path) -> Notice | None:
     """Never touches the lock, so it cannot get in a router's way."""
     try:
-        with (folder / "holder").open("rb") as file:
+        with no_fork, (folder / "holder").open("rb") as file:
             try:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
                 return None
@@ -103,9 +104,10 @@ def idle_seconds() -> float:
 
 def _post(path: Path, notice: Notice) -> BinaryIO:
     path.unlink(missing_ok=True)  # on a full disk, the last one's room is all there is
-    with replacing(path) as file:
-        file.write(json.dumps({"format": _FORMAT, **notice._asdict()}).encode())
-    posted = closed_in_child(path.open("r+b", buffering=0))
+    with no_fork:
+        with replacing(path) as file:
+            file.write(json.dumps({"format": _FORMAT, **notice._asdict()}).encode())
+        posted = closed_in_child(path.open("r+b", buffering=0))
     fcntl.flock(posted, fcntl.LOCK_EX)
     return posted
 

@@ -16,7 +16,7 @@ from longhold.actors.runtime.local.wire import ANSWER, BACKGROUND_HOST, LONGEST_
 from longhold.actors.runtime.protocol import Gone
 from longhold.adapters.forks import after_fork
 
-_IDLE_CONNECTIONS = 64
+_IDLE_CONNECTIONS = 32
 _BUFFER_BYTES = 1 << 16
 _LOOK_SECONDS = 0.5
 _STOPPED_SECONDS = 5.0
@@ -27,11 +27,11 @@ class Link:
     """The connections to one router. Once that has ended, every call raises `Gone`."""
 
     def __init__(self, folder: Path, timeout: float) -> None:
-        self.folder, self._timeout = folder, timeout
+        self.folder = folder
         self._idle: list[socket.socket] = []
         self._stopped_at: float | None = None
         after_fork(self, lambda link: link._idle.clear())
-        line, self.greeting = self._connect()
+        line, self.greeting = self._meet(time.monotonic() + timeout)
         self._idle.append(line)
 
     def find(self, name: str) -> "_Endpoint":
@@ -41,14 +41,11 @@ class Link:
         for line in self._idle:
             line.close()
 
-    def take(self) -> socket.socket:
+    def take(self) -> tuple[socket.socket, bytes]:
+        """A connection, and what must be sent on it first. It never waits for the router."""
         with suppress(IndexError):
-            return self._idle.pop()
-        line, greeting = self._connect()
-        if greeting.id != self.greeting.id:  # it knows nothing of this client's handle
-            line.close()
-            raise Gone("the store has another router now")
-        return line
+            return self._idle.pop(), b""
+        return self._connect(), Greeting.ours(id=self.greeting.id).as_line()
 
     def put_back(self, line: socket.socket) -> None:
         self._stopped_at = None
@@ -64,13 +61,15 @@ class Link:
             if time.monotonic() >= deadline:
                 raise TimeoutError
 
-    def _connect(self) -> tuple[socket.socket, Greeting]:
-        if not (line := sockets.connect(self.folder, self._timeout)):
-            raise Gone("no router listens on the store's socket")
-        deadline, greeting = time.monotonic() + self._timeout, b""
+    def _connect(self) -> socket.socket:
+        if line := sockets.connect(self.folder):
+            return line
+        raise Gone("no router listens on the store's socket")
+
+    def _meet(self, deadline: float) -> tuple[socket.socket, Greeting]:
+        line, greeting = self._connect(), b""
         try:
             line.sendall(Greeting.ours().as_line(), socket.MSG_NOSIGNAL)
-            line.setblocking(False)
             while not greeting.endswith(b"\n") and len(greeting) < LONGEST_GREETING:
                 self.await_event(line, select.POLLIN, deadline)
                 greeting += _received(line.recv(LONGEST_GREETING))
@@ -84,12 +83,11 @@ class Link:
     def _replace_if_stopped(self, pid: int) -> None:
         """Kills a background host that stays stopped, as by SIGSTOP. Any other is its user's affair."""
         with suppress(OSError):
-            state = Path(f"/proc/{pid}/stat").read_bytes().rpartition(b") ")[2][:1]
-            self._stopped_at = self._stopped_at or time.monotonic() if state == b"T" else None
-            is_overdue = self._stopped_at and time.monotonic() - self._stopped_at > _STOPPED_SECONDS
-            if is_overdue and BACKGROUND_HOST.encode() in Path(f"/proc/{pid}/cmdline").read_bytes().split(
-                b"\0"
-            ):
+            process, now = Path(f"/proc/{pid}"), time.monotonic()
+            is_stopped = (process / "stat").read_bytes().rpartition(b") ")[2].startswith(b"T")
+            self._stopped_at = since = (self._stopped_at or now) if is_stopped else None
+            is_overdue = since and now - since > _STOPPED_SECONDS
+            if is_overdue and BACKGROUND_HOST.encode() in (process / "cmdline").read_bytes().split(b"\0"):
                 os.kill(pid, signal.SIGKILL)
 
 
@@ -108,8 +106,8 @@ class _Reply:
 
     def __init__(self, link: Link, message: bytes) -> None:
         self._link, self._answer = link, b""
-        self._line = link.take()
-        self._exchange = _exchange(self._line, message)
+        self._line, greeting = link.take()
+        self._exchange = _exchange(self._line, greeting + message)
         self._step()
 
     def wait(self, timeout: float | None) -> bytes:

@@ -1,6 +1,7 @@
 """The router's end of the socket. It passes each request to the actor that it names, on any runtime."""
 
 import os
+import select
 import socket
 import threading
 import time
@@ -13,10 +14,11 @@ from longhold.actors.runtime.calls import failure
 from longhold.actors.runtime.local.sockets import Listener, peer_of
 from longhold.actors.runtime.local.wire import ANSWER, LONGEST_GREETING, REQUEST, Greeting
 from longhold.actors.runtime.protocol import Gone, Runtime, Worker
-from longhold.adapters.forks import closed_in_child
+from longhold.adapters.forks import closed_in_child, no_fork
 
 _ONE_WRITE_BYTES = 1 << 16
 _RETRY_SECONDS = 0.1
+_LOOK_MILLISECONDS = 5000  # not every system wakes a thread whose socket is closed
 _answering: set[socket.socket] = set()
 
 
@@ -25,33 +27,49 @@ class Server:
 
     def __init__(self, folder: Path, runtime: Runtime, router: str, greeting: Callable[[], Greeting]) -> None:
         self._runtime, self._router, self._greeting = runtime, router, greeting
-        self._listener = Listener(folder)
+        self.listener = Listener(folder)
+        self._lines: set[socket.socket] = set()
         self._is_closed = False
-        threading.Thread(target=self._accept, name="longhold: socket", daemon=True).start()
+        self.listener.socket.setblocking(False)
+        (arrivals := select.poll()).register(self.listener.socket, select.POLLIN)
+        threading.Thread(target=self._accept, args=(arrivals,), name="longhold: socket", daemon=True).start()
 
     def close(self) -> None:
         """Calls that are under way are still answered."""
         self._is_closed = True
-        with suppress(OSError):
-            self._listener.close()
+        self.listener.close()
+        for line in list(self._lines):
+            with suppress(OSError):
+                line.shutdown(socket.SHUT_RD)  # ends its thread, which may be waiting for a request
 
-    def _accept(self) -> None:
+    def _accept(self, arrivals: "select.poll") -> None:
         while not self._is_closed:
+            if not arrivals.poll(_LOOK_MILLISECONDS) or self._is_closed:
+                continue
             try:
-                line = closed_in_child(self._listener.socket.accept()[0])
+                with no_fork:
+                    line = closed_in_child(self.listener.socket.accept()[0])
+                line.setblocking(True)  # whatever `socket.setdefaulttimeout` says
                 threading.Thread(target=self._converse, args=(line,), daemon=True).start()
             except (OSError, RuntimeError):  # out of descriptors or threads, for now
                 time.sleep(_RETRY_SECONDS)
 
     def _converse(self, line: socket.socket) -> None:
+        self._lines.add(line)
         # Not `makefile`, whose reference would keep the socket open in a forked child.
         with suppress(OSError, EOFError), line, open(line.fileno(), "rb", closefd=False) as reader:
-            if peer_of(line).user == os.geteuid():
-                line.sendall(self._greeting().as_line())
-                if Greeting.parse(reader.readline(LONGEST_GREETING)).is_understood:
-                    actors: dict[str, Worker] = {}
-                    while not self._is_closed:
-                        self._answer(line, reader, actors)
+            if not self._is_closed and peer_of(line).user == os.geteuid() and self._greet(line, reader):
+                actors: dict[str, Worker] = {}
+                while not self._is_closed:
+                    self._answer(line, reader, actors)
+        self._lines.discard(line)
+
+    def _greet(self, line: socket.socket, reader: BinaryIO) -> bool:
+        """Whether this client's requests are for this router."""
+        theirs, ours = Greeting.parse(reader.readline(LONGEST_GREETING)), self._greeting()
+        if not theirs.id:
+            line.sendall(ours.as_line(), socket.MSG_NOSIGNAL)
+        return theirs.is_understood and theirs.id in ("", ours.id)
 
     def _answer(self, line: socket.socket, reader: BinaryIO, actors: dict[str, Worker]) -> None:
         urgent, name_size, size = REQUEST.unpack(_read(reader, REQUEST.size))

@@ -6,12 +6,12 @@ import struct
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from longhold.adapters.forks import closed_in_child
-from longhold.domain.errors import Held
+from longhold.adapters.forks import closed_in_child, no_fork
+from longhold.domain.errors import Held, Unavailable
 
 _FOLDER, _NAME = "run", "socket"
 _DESCRIPTORS = Path("/proc/self/fd")
@@ -29,56 +29,64 @@ class Listener:
 
     def __init__(self, folder: Path) -> None:
         (folder / _FOLDER).mkdir(0o700, exist_ok=True)
-        self.socket = closed_in_child(socket.socket(socket.AF_UNIX))
         self._folder = _open_private(folder)  # the store's folder may be moved while it runs
+        self.socket = _new_socket()
         try:
             os.fchmod(self._folder, 0o700)  # a copy may have lost its mode
-            self._unlink()
+            with suppress(FileNotFoundError):
+                os.unlink(_NAME, dir_fd=self._folder)
             with _address(self._folder, folder) as address:
                 self.socket.bind(address)
             self.socket.listen(socket.SOMAXCONN)
+            self._file = os.stat(_NAME, dir_fd=self._folder)
         except OSError:
             self.socket.close()
             os.close(self._folder)
             raise
 
+    def is_in_place(self) -> bool:
+        """False once its file has been removed, or replaced by another router's."""
+        with suppress(OSError):
+            return os.path.samestat(os.stat(_NAME, dir_fd=self._folder), self._file)
+        return False
+
     def close(self) -> None:
         """Leaves no socket in the folder, since most ways to copy a folder fail on one."""
-        self._unlink()
+        with suppress(OSError):
+            if self.is_in_place():
+                os.unlink(_NAME, dir_fd=self._folder)
         os.close(self._folder)
-        self.socket.shutdown(socket.SHUT_RDWR)  # wakes the thread that accepts
-        self.socket.close()
-
-    def _unlink(self) -> None:
-        if _NAME in os.listdir(self._folder):  # noqa: PTH208
-            os.unlink(_NAME, dir_fd=self._folder)
+        with suppress(OSError), self.socket:
+            self.socket.shutdown(socket.SHUT_RDWR)  # wakes the thread that accepts
 
 
-def connect(folder: Path, timeout: float) -> socket.socket | None:
-    """None if no one listens."""
-    line = closed_in_child(socket.socket(socket.AF_UNIX))
+def connect(folder: Path) -> socket.socket | None:
+    """A connection that never blocks. None if no one listens."""
     try:
-        descriptor = _open_private(folder)
-        try:
-            line.settimeout(timeout)
-            with _address(descriptor, folder) as address:
-                line.connect(address)
-        finally:
-            os.close(descriptor)
-        if (user := peer_of(line).user) != os.geteuid():
-            raise _of_another_user(folder, user)
-    except BaseException as error:
-        line.close()
-        if isinstance(error, FileNotFoundError | ConnectionError | BlockingIOError):
-            return None
-        raise
-    return line
+        with ExitStack() as always, ExitStack() as on_failure:
+            always.callback(os.close, descriptor := _open_private(folder))
+            line = on_failure.enter_context(_new_socket())
+            line.setblocking(False)
+            line.connect(always.enter_context(_address(descriptor, folder)))
+            if (user := peer_of(line).user) != os.geteuid():
+                raise _of_another_user(folder, user)
+            on_failure.pop_all()
+            return line
+    except (FileNotFoundError, NotADirectoryError, ConnectionError, BlockingIOError):
+        return None
+    except OSError as error:
+        raise Unavailable(f"cannot reach the store in {folder}: {error.strerror}") from error
 
 
 def peer_of(line: socket.socket) -> Peer:
     if sys.platform == "linux":
         return Peer(*struct.unpack("iII", line.getsockopt(socket.SOL_SOCKET, socket.SO_PEERCRED, 12))[:2])
     return Peer(0, struct.unpack_from("II", line.getsockopt(0, socket.LOCAL_PEERCRED, 76))[1])
+
+
+def _new_socket() -> socket.socket:
+    with no_fork:
+        return closed_in_child(socket.socket(socket.AF_UNIX))
 
 
 def _open_private(folder: Path) -> int:

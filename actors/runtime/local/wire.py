@@ -1,6 +1,8 @@
 """What travels on the socket: first a line of JSON each way, then requests and answers in turn.
 
 Every version keeps the first exchange, so that two which differ can say so before either unpickles anything.
+The client speaks first. On further connections it names the router that it has met, and gets no line back:
+that router takes its requests at once, and any other hangs up.
 """
 
 import json
@@ -17,7 +19,7 @@ ANSWER = struct.Struct("<Q")  # its length
 
 
 class Greeting(NamedTuple):
-    """What one end says of itself. The last two fields are the router's."""
+    """What one end says of itself. The last two fields are about the router."""
 
     protocol: int = 0
     software: str = "another version"
