@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 # Loaded on first use: every actor and every `longhold --help` imports this file.
 _MODULES = {
     "adapters.models.hub": ("fetch_model",),
-    "domain.memory": ("Conflict", "Memory"),
+    "domain.model.memory": ("Conflict", "Memory"),
     "domain.reports": ("Inspection", "Progress", "Status", "Verification"),
     "hits": ("Hit",),
     "opening": ("open",),

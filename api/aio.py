@@ -1,10 +1,11 @@
 """A store for asyncio: each call is `Store`'s own, on a thread."""
 
 import asyncio
+import os
 from collections.abc import AsyncIterator, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
-from functools import partial, wraps
+from functools import cache, partial, wraps
 from itertools import islice
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
@@ -19,15 +20,22 @@ T = TypeVar("T")
 _AT_ONCE = 256
 _LAST_BATCH_SECONDS = 5.0  # a store that hangs must not hold up a cancellation for long
 _POLL_SECONDS = 0.005
-# Not the loop's own few threads: calls that wait for a store must not hold up its name lookups.
-_threads = ThreadPoolExecutor(64, "longhold")
+
+
+@cache
+def _threads() -> ThreadPoolExecutor:
+    """Not the loop's own few threads: calls that wait for a store must not hold up its name lookups."""
+    return ThreadPoolExecutor(64, "longhold")
+
+
+os.register_at_fork(after_in_child=_threads.cache_clear)  # the pool would wait for threads that are gone
 
 
 async def in_thread(function: Callable[P, T], /, *arguments: P.args, **options: P.kwargs) -> T:
     call, cancellation = partial(function, *arguments, **options), Cancellation()
     loop = asyncio.get_running_loop()
     try:
-        return await loop.run_in_executor(_threads, copy_context().run, partial(cancellation.run, call))
+        return await loop.run_in_executor(_threads(), copy_context().run, partial(cancellation.run, call))
     except asyncio.CancelledError:
         cancellation.is_asked = True
         # A batch that is on its way lands before the caller goes on, and perhaps cleans up.

@@ -5,6 +5,7 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
+from longhold.adapters.forks import after_fork
 from longhold.domain.reports import Progress
 
 Listener = Callable[[Progress], None]
@@ -13,6 +14,10 @@ Listener = Callable[[Progress], None]
 class Display:
     def __init__(self, listener: Listener | None) -> None:
         self._listener = listener
+        self._begin()
+        after_fork(self, Display._begin)
+
+    def _begin(self) -> None:
         self._lock = threading.Lock()
         self._bar: Any = None
 
