@@ -54,7 +54,8 @@ def write_all(
                 counts.append(len(drafts))
             spool.seek(0)
             is_storing = True
-            return ids, _write(connection, ((pickle.load(spool), count) for count in counts), len(ids))
+            (writer := BatchWriter(connection, len(ids))).write_all((pickle.load(spool), n) for n in counts)
+            return ids, writer.events
     except KeyboardInterrupt as stop:
         if not is_storing:
             stop.add_note("nothing was written")
@@ -70,23 +71,43 @@ def write_batch(connection: Connection, command: Command) -> int:
     return events
 
 
-def _write(connection: Connection, commands: Iterable[tuple[Command, int]], total: int) -> int:
-    written = events = count = 0
-    try:
-        for command, count in commands:
-            events += write_batch(connection, command)
-            if (written := written + count) < total:
-                connection.show(Progress("storing", written, total))
-    except KeyboardInterrupt as stop:
-        stop.add_note(
-            f"the first {written:,} of {total:,} records were stored, and perhaps the next {count:,}"
-        )
-        raise
-    except LongholdError as error:
-        if not written:
+class BatchWriter:
+    """Writes a long call's batches in turn. Its errors say how far it got."""
+
+    def __init__(self, connection: Connection, total: int = 0) -> None:
+        """`total` is 0 if the number of records is not known."""
+        self.records = self.events = 0
+        self._connection, self._total = connection, total
+
+    def write_all(self, batches: Iterable[tuple[Command | None, int]]) -> None:
+        """Each batch is a command, unless there is nothing to write, and the number of its records."""
+        count = 0
+        try:
+            for command, count in batches:
+                if command:
+                    self.events += write_batch(self._connection, command)
+                self.records += count
+                if self.records != self._total:
+                    task = "storing" if self._total else f"loading: {self.records:,} records"
+                    self._connection.show(Progress(task, self.records, self._total))
+        except KeyboardInterrupt as stop:
+            stop.add_note(f"{self._so_far}, and perhaps the next {count:,}")
             raise
-        raise type(error)(f"the first {written:,} of {total:,} records were stored. Then: {error}") from error
-    return events
+        except LongholdError as error:
+            if not self._total:
+                cause = str(error).removesuffix(". Nothing was written")
+                stopped = f"The load stopped after storing {self.events:,} records"
+                raise type(error)(f"{cause}. {stopped}: run it again, and it goes on") from error
+            if self.records:
+                raise type(error)(f"{self._so_far}. Then: {error}") from error
+            raise
+        finally:
+            self._connection.show(None)
+
+    @property
+    def _so_far(self) -> str:
+        of_total = f" of {self._total:,}" if self._total else ""
+        return f"the first {self.records:,}{of_total} records were stored"
 
 
 def checked(

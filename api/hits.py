@@ -16,6 +16,8 @@ _ALL_TERMS = 0.3  # what a passage gains, beside its cosine, if it alone has the
 
 
 class Asked(NamedTuple):
+    """What a hit needs of its question, to find its passage."""
+
     terms: list[bytes]
     vector: Array | None  # of unit length
     min_similarity: float | None

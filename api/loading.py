@@ -21,15 +21,14 @@ from longhold.actors.runtime.ray.presence import is_on_ray
 from longhold.adapters.models import OnnxModel
 from longhold.adapters.transfer.arrow_rows import rows_of
 from longhold.adapters.transfer.record_files import Dialect, Row, format_of, name_of, path_of, read_rows
-from longhold.domain.errors import InvalidInput, LongholdError
-from longhold.domain.history.commands import Remember
+from longhold.domain.errors import InvalidInput
+from longhold.domain.history.commands import Command, Remember
 from longhold.domain.history.exported import is_exported
 from longhold.domain.model import times
 from longhold.domain.model.drafts import Draft, new_draft, to_events
 from longhold.domain.model.labels import key_of
 from longhold.domain.model.records import RowReader
 from longhold.domain.ragged import Array
-from longhold.domain.reports import Progress
 from longhold.embedding import Embedding
 
 PART_ROWS = 512  # one task and one write
@@ -38,17 +37,24 @@ _PARTS_A_CPU = 2
 
 @dataclass
 class Loaded:
+    """What a load did."""
+
     stored: int = 0
     skipped: int = 0  # the store has their ids, or has forgotten them
 
 
 class _Part(NamedTuple):
-    drafts: dict[bytes, Draft]  # by key
+    """Rows that are being embedded."""
+
+    rows: int
+    drafts: dict[bytes, Draft]  # those that are new, by key
     vectors: Call[list[Array]] | None
     deadline: float
 
 
 class Load:
+    """One run of a load."""
+
     def __init__(
         self, connection: Connection, embedding: Embedding, reader: RowReader, namespace: str
     ) -> None:
@@ -57,26 +63,18 @@ class Load:
         self._repeats = Counter[bytes]()
         self._under_way: deque[_Part] = deque()
         self._spreading = True
-        self._loaded = Loaded()
 
     def run(self, source: Any, dialect: Dialect) -> Loaded:
-        rows = _rows(source, dialect)
-        try:
-            for drafts in bulk.checked(rows, self._draft, str, self._embedding):
-                for at in range(0, len(drafts), PART_ROWS):
-                    cpus = self._cluster_cpus()  # nodes come and go
-                    self._begin(self._new_ones(drafts[at : at + PART_ROWS]), spread=cpus > 0)
-                    self._store_until(_PARTS_A_CPU * cpus)  # reading waits for the store
-            self._store_until(0)
-        except LongholdError as error:
-            cause = str(error).removesuffix(". Nothing was written")
-            raise type(error)(
-                f"{cause}. The load stopped after storing {self._loaded.stored:,} records: "
-                "run it again, and it goes on"
-            ) from error
-        finally:
-            self._connection.show(None)
-        return self._loaded
+        (writer := bulk.BatchWriter(self._connection)).write_all(self._batches(_rows(source, dialect)))
+        return Loaded(writer.events, writer.records - writer.events)
+
+    def _batches(self, rows: Iterator[Row]) -> Iterator[tuple[Command | None, int]]:
+        for drafts in bulk.checked(rows, self._draft, str, self._embedding):
+            for at in range(0, len(drafts), PART_ROWS):
+                cpus = self._cluster_cpus()  # nodes come and go
+                self._begin(drafts[at : at + PART_ROWS], spread=cpus > 0)
+                yield from self._embedded_until(_PARTS_A_CPU * cpus)  # reading waits for the store
+        yield from self._embedded_until(0)
 
     def _draft(self, _: str, row: Any) -> Draft:
         if is_exported(row):
@@ -104,7 +102,6 @@ class Load:
         for key, draft, used in zip(keys, drafts, self._connection.ask(RouterCalls.used, keys), strict=True):
             if not used and not any(key in part.drafts for part in self._under_way):
                 new.setdefault(key, draft)
-        self._loaded.skipped += len(drafts) - len(new)
         return new
 
     def _cluster_cpus(self) -> int:
@@ -114,7 +111,8 @@ class Load:
 
         return tasks.cluster_cpus()
 
-    def _begin(self, drafts: dict[bytes, Draft], spread: bool) -> None:
+    def _begin(self, rows: list[Draft], spread: bool) -> None:
+        drafts = self._new_ones(rows)
         call, texts = None, [draft["text"] for draft in _lacking(drafts)]
         if spread and texts and self._embedding.name:
             from longhold.actors.runtime.ray import tasks
@@ -122,20 +120,13 @@ class Load:
             self._embedding.check_model()
             model = self._embedding.name, self._embedding.probe
             call = self._connection.persistently(lambda _: tasks.spread(embed, *model, texts))
-        self._under_way.append(_Part(drafts, call, time.monotonic() + self._connection.timeout))
+        self._under_way.append(_Part(len(rows), drafts, call, time.monotonic() + self._connection.timeout))
 
-    def _store_until(self, left: int) -> None:
-        loaded = self._loaded
+    def _embedded_until(self, left: int) -> Iterator[tuple[Command | None, int]]:
         while len(self._under_way) > left:
-            part = self._under_way.popleft()
-            self._collect(part)
-            if drafts := list(part.drafts.values()):
-                self._embedding.fill(drafts)
-                stored = bulk.write_batch(self._connection, Remember(to_events(drafts), only_new=True))
-                loaded.stored += stored
-                loaded.skipped += len(drafts) - stored  # another writer was first
-            done = loaded.stored + loaded.skipped
-            self._connection.show(Progress(f"loading: {done:,} records", done, 0))
+            self._collect(part := self._under_way.popleft())
+            self._embedding.fill(drafts := list(part.drafts.values()))
+            yield Remember(to_events(drafts), only_new=True) if drafts else None, part.rows
 
     def _collect(self, part: _Part) -> None:
         """What the cluster fails to embed is left to this process."""

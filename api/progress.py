@@ -12,6 +12,8 @@ Listener = Callable[[Progress], None]
 
 
 class Display:
+    """Call it with each step of a task, and with None at its end."""
+
     def __init__(self, listener: Listener | None) -> None:
         self._listener = listener
         self._begin()

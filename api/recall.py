@@ -37,6 +37,8 @@ def scope_of(namespace: object, where: object, as_of: object = None, hidden_too:
 
 @dataclass
 class Recall:
+    """One call of `recall` or `recall_many`, with its options."""
+
     reader: Reader
     embedding: Embedding
     scope: Scope

@@ -95,10 +95,8 @@ class Store:
         """Forgets every memory of a namespace that matches, and returns how many."""
         scope, total = scope_of(namespace, where, hidden_too=True), 0
         while True:
-            keys, numbers = map(
-                np.concatenate,
-                zip(*self._reader.read(scope, lambda at: at.ask(at.frozen, Searches.keys)), strict=True),
-            )
+            found = self._reader.read(scope, lambda at: at.ask(at.frozen, Searches.keys))
+            keys, numbers = map(np.concatenate, zip(*found, strict=True))
             parts = (slice(at, at + BATCH_EVENTS) for at in range(0, len(keys), BATCH_EVENTS))
             commands = (Forget(keys[part].tolist(), numbers[part].tolist()) for part in parts)
             forgotten = sum(bulk.write_batch(self._connection, each) for each in commands)

@@ -8,12 +8,16 @@ from longhold.domain.model.memory import Memory
 
 
 class Address(NamedTuple):
+    """Where a version is kept."""
+
     partition: int
     row: int
 
 
 @dataclass(frozen=True)
 class Inspection:
+    """One memory, with where it is and how strong."""
+
     memory: Memory
     address: Address
     strength: float
@@ -61,6 +65,8 @@ class TaskStatus:
 
 @dataclass(frozen=True)
 class Status:
+    """How a store is doing now."""
+
     store_id: str
     embedder: str | None
     events: int
@@ -99,6 +105,8 @@ class Verification:
 
 
 class Progress(NamedTuple):
+    """How far a long task has got. `total` is 0 if it is not known."""
+
     task: str
     done: int
     total: int

@@ -13,14 +13,12 @@ from longhold.actors.router.maintenance import GRACE_SECONDS, Maintenance
 from longhold.actors.router.startup import PROBE_SECONDS
 from longhold.actors.runtime.calls import request
 from longhold.adapters.storage import settings_file
-from longhold.domain.config.probes import probes_agree
 from longhold.domain.config.settings import Settings, check_settings
 from longhold.domain.errors import InvalidInput, LongholdError, Unavailable
 from longhold.domain.history.absorbing import absorb, batches_of
 from longhold.domain.history.events import Events
 from longhold.domain.replication.budget import SPAN_SECONDS
-from longhold.domain.replication.operations import ABSENT
-from longhold.domain.replication.reconciliation import BATCH_EVENTS
+from longhold.domain.replication.replica import Recheck
 from longhold.domain.reports import Progress, Verification
 
 
@@ -93,7 +91,7 @@ class Administration(AdministrationCalls):
         self._settle()
         log, partitions = self._journal.check()
         partitions += [f"{path} is damaged" for path in self._journal.archive.damaged_indexes()]
-        backends = {name: self._faults_of(name) for name in self._array.replicas}
+        backends = self._recheck_backends()
         with self._engine.writer.turn:
             is_saved = self._engine.are_settings_saved()
         settings = [] if is_saved else [f"{self._engine.folder / settings_file.NAME} is damaged or missing"]
@@ -129,23 +127,18 @@ class Administration(AdministrationCalls):
         report = pool.ask(name, request(BackendCalls.probe), PROBE_SECONDS)
         if not (stored := report.manifest):
             return
-        if (model := stored.settings.get("embedder")) != settings.embedder:
-            raise InvalidInput(
-                f"its memories were embedded with {model!r}, and ours with {settings.embedder!r}"
-            )
-        if not probes_agree(stored.settings.get("probe"), settings.probe):
-            raise InvalidInput(f"its memories were embedded with another version of {model!r}")
+        if other := self._array.plan.other_model(stored):
+            raise InvalidInput(f"its memories were embedded with {other}")
         if stored.store_id != settings.store_id or not self._journal.ledger.passed_through(stored.position):
 
             def query(first: int, last: int) -> Events:
                 self._engine.show(Progress(f"merging {name}", first, stored.position.number))
                 return pool.ask(name, request(BackendCalls.query, report.session, first, last), SPAN_SECONDS)
 
-            is_stranger, theirs = (
-                stored.store_id != settings.store_id,
-                batches_of(query, stored.position.number),
-            )
-            if is_stranger and (clashes := self._journal.ledger.clashes_with(theirs)):
+            theirs = batches_of(query, stored.position.number)
+            if stored.store_id != settings.store_id and (
+                clashes := self._journal.ledger.clashes_with(theirs)
+            ):
                 raise InvalidInput(
                     f"it holds an unrelated store, and {clashes:,} ids are forgotten in one and used in the "
                     "other: restore that store, and import an export of it"
@@ -153,33 +146,22 @@ class Administration(AdministrationCalls):
             absorb(query, stored.position.number, self._engine.merge)
             pool.ask(name, request(BackendCalls.clear), PROBE_SECONDS)
 
-    def _faults_of(self, name: str) -> list[str]:
-        replica, ledger = self._array.replicas[name], self._journal.ledger
-        if not replica.healthy:
-            return [replica.error or "it is being repaired"]
-        first, last, missing, wrong = 1, replica.position, 0, 0
-        while first <= last:
-            self._engine.show(Progress(f"verifying {name}", first, last))
+    def _recheck_backends(self) -> dict[str, list[str]]:
+        """Has the reconciler read each healthy backend through."""
+        with self._journal.lock:
+            replicas = dict(self._array.replicas)
+            rechecks = {name: Recheck(replica.position) for name, replica in replicas.items()}
+            for name, replica in replicas.items():
+                if replica.healthy:
+                    replica.rechecks.append(rechecks[name])
+                else:
+                    rechecks[name].error = replica.error or "it is being repaired"
+        healthy = [name for name, recheck in rechecks.items() if not recheck.error]
+        try:
+            if healthy:
+                self._settle(*healthy)
+        finally:
             with self._journal.lock:
-                numbers = ledger.fitting(
-                    np.arange(first, min(first + BATCH_EVENTS, last + 1)), replica.budget.size
-                )
-                believed = replica.holds(numbers, ledger.events["checksum"])
-            try:
-                audit = request(BackendCalls.audit, replica.session, first, int(numbers[-1]))
-                receipt = self._backend_pool.ask(name, audit, replica.budget.patience)
-            except LongholdError as error:
-                with self._journal.lock:
-                    replica.fail(error, 0)
-                return [str(error)]
-            with self._journal.lock:
-                # What is being moved or erased right now is no fault.
-                checksums = ledger.events["checksum"]
-                bad = believed & replica.holds(numbers, checksums) & (receipt.checksums != checksums[numbers])
-                if bad.any():
-                    replica.doubt(numbers[bad])
-            missing += int((bad & (receipt.checksums == ABSENT)).sum())
-            wrong += int((bad & (receipt.checksums != ABSENT)).sum())
-            first += len(numbers)
-        counts = {"missing or unreadable": missing, "not as the log recorded them": wrong}
-        return [f"{count:,} events are {what}" for what, count in counts.items() if count]
+                for name in healthy:
+                    replicas[name].rechecks.remove(rechecks[name])
+        return {name: recheck.faults for name, recheck in rechecks.items()}

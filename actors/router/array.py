@@ -53,6 +53,8 @@ class Push(NamedTuple):
 
 
 class StorageArray:
+    """Carries out the plan that `Reconciliation` makes, under the journal's lock."""
+
     def __init__(self, journal: Journal, backend_pool: BackendPool, settings: Settings) -> None:
         self.backend_pool = backend_pool
         self._journal = journal
@@ -203,7 +205,9 @@ class StorageArray:
                     name: each.error or f"it is at event {each.position:,} of {size:,}"
                     for name, each in behind.items()
                 }
-            done = min(int(np.count_nonzero(each.found(size))) for each in behind.values())
+            done = min(
+                each.next_to_recheck() or int(np.count_nonzero(each.found(size))) for each in behind.values()
+            )
             show(Progress(f"bringing {', '.join(behind)} up to date", done, size))
             self._wait(min(deadline - now, _POLL_SECONDS))
 

@@ -69,6 +69,8 @@ class BackendFixtures:
 
 
 class BackendContract(BackendFixtures):
+    """The tests that every backend must pass. Subclass it, and give it a `url` fixture."""
+
     def test_reading_an_empty_place_finds_and_creates_nothing(self, connect: Connect, tmp_path: Path) -> None:
         before = list(tmp_path.rglob("*"))
         reader = connect()

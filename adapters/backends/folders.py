@@ -37,6 +37,8 @@ class Folder(Protocol):
 
 
 class LocalFolder:
+    """Cold storage in a folder of this machine."""
+
     def __init__(self, path: Path) -> None:
         self.where = str(path)
         self._path = path

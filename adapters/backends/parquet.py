@@ -40,6 +40,8 @@ class Catalog:
 
 
 class ParquetBackend:
+    """Keeps events in immutable Parquet files, which a manifest lists."""
+
     durable = True
     cold = True
 

@@ -16,6 +16,8 @@ MOST_BYTES = 12 << 20  # bounds a merge, and a file
 
 
 class DataFile(NamedTuple):
+    """One Parquet file, as the manifest lists it."""
+
     name: str
     first: int
     last: int

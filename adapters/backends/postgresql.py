@@ -10,9 +10,9 @@ from longhold.adapters.backends.manifests import (
     encode_manifest,
     missing_manifest,
 )
-from longhold.adapters.backends.postgresql_session import Connection, Session
+from longhold.adapters.backends.postgresql_session import PatientConnection, Session
 from longhold.adapters.backends.rows import decode_rows, encode_rows
-from longhold.adapters.backends.scopes import Scope
+from longhold.adapters.backends.store_choice import StoreChoice
 from longhold.adapters.backends.urls import ServerUrl
 from longhold.domain.errors import Damaged, LongholdError
 from longhold.domain.history.events import Events, Position
@@ -54,6 +54,8 @@ _MOVE_OLDEST = """
 
 
 class PostgresBackend:
+    """Keeps events in a table of a PostgreSQL server."""
+
     durable = True
     cold = False
 
@@ -61,12 +63,12 @@ class PostgresBackend:
         url = ServerUrl.parse(location.url)
         self._where = url.name
         self._session = Session(url)
-        self._scope = Scope(url, location.store_id, self._stores)
+        self._chosen = StoreChoice(url, location.store_id, self._stores)
         self._token = new_token()
         self._is_claimed = False
 
     def claim(self, writer: str) -> None:
-        lease = {"store": self._scope.id, "writer": writer, "token": self._token, "seconds": LEASE_SECONDS}
+        lease = {"store": self._chosen.id, "writer": writer, "token": self._token, "seconds": LEASE_SECONDS}
         with self._session.using() as db:
             if not self._is_claimed and _count_tables(db) < 2:
                 db.execute(_CREATE)
@@ -131,7 +133,7 @@ class PostgresBackend:
         if not self._is_there():
             return None, False, True
         with self._session.using() as db:
-            [(stored, has_events, has_oldest)] = db.execute(_STATE, {"store": self._scope.id}, binary=True)
+            [(stored, has_events, has_oldest)] = db.execute(_STATE, {"store": self._chosen.id}, binary=True)
         return stored, has_events, has_oldest
 
     def _select(self, condition: str, *values: object) -> Events:
@@ -139,10 +141,10 @@ class PostgresBackend:
             return Events.empty()
         sql = f"SELECT number, event FROM longhold_events WHERE store = %s AND {condition} ORDER BY number"
         with self._session.using() as db:
-            return decode_rows(db.execute(sql, [self._scope.id, *values], binary=True).fetchall())
+            return decode_rows(db.execute(sql, [self._chosen.id, *values], binary=True).fetchall())
 
     def _is_there(self) -> bool:
-        return self._is_claimed or (self._has_tables() and self._scope.find() is not None)
+        return self._is_claimed or (self._has_tables() and self._chosen.find() is not None)
 
     def _has_tables(self) -> bool:
         with self._session.using() as db:
@@ -161,16 +163,16 @@ class PostgresBackend:
             ]
 
     @contextmanager
-    def _transaction(self, patience: float = 0) -> Iterator[tuple[Connection, str]]:
+    def _transaction(self, patience: float = 0) -> Iterator[tuple[PatientConnection, str]]:
         self._check_claimed()
         with self._session.using(patience) as db, db.transaction():
             self._lock(db)
-            yield db, self._scope.id
+            yield db, self._chosen.id
 
-    def _lock(self, db: Connection) -> None:
+    def _lock(self, db: PatientConnection) -> None:
         """Keeps the claim from changing hands until the transaction ends."""
         sql = "SELECT writer, token FROM longhold_stores WHERE store = %s FOR UPDATE"
-        if (lease := db.execute(sql, [self._scope.id]).fetchone()) is None:
+        if (lease := db.execute(sql, [self._chosen.id]).fetchone()) is None:
             raise unclaimed(self._where)
         writer, token = lease
         if token != self._token:
@@ -181,7 +183,7 @@ class PostgresBackend:
             raise unclaimed(self._where)
 
 
-def _count_tables(db: Connection) -> int:
+def _count_tables(db: PatientConnection) -> int:
     [(count,)] = db.execute(
         "SELECT num_nonnulls(to_regclass('longhold_stores'), to_regclass('longhold_events'))"
     )

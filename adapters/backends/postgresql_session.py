@@ -24,7 +24,7 @@ _SETTINGS = """
 """
 
 
-class Connection(psycopg.Connection[tuple[Any, ...]]):
+class PatientConnection(psycopg.Connection[tuple[Any, ...]]):
     """libpq has no timeout for a reply, and the server's own need a server that runs."""
 
     patience = TIMEOUT_SECONDS
@@ -49,10 +49,12 @@ class Connection(psycopg.Connection[tuple[Any, ...]]):
 
 
 class Session:
+    """The connection to a server, made on first use. Its errors become Longhold's."""
+
     def __init__(self, url: ServerUrl) -> None:
         self._url = url
         self._timeout = url.timeout(TIMEOUT_SECONDS)
-        self._connection: Connection | None = None
+        self._connection: PatientConnection | None = None
         try:
             given = conninfo_to_dict(url.without("store", "timeout"))
         except (psycopg.Error, UnicodeError):  # the message may quote the password
@@ -67,11 +69,11 @@ class Session:
         return self._connection is not None and not self._connection.closed
 
     @contextmanager
-    def using(self, patience: float = 0) -> Iterator[Connection]:
+    def using(self, patience: float = 0) -> Iterator[PatientConnection]:
         """`patience` lengthens the timeout, in seconds."""
         try:
             if self._connection is None:
-                self._connection = Connection.connect(autocommit=True, **self._parameters)
+                self._connection = PatientConnection.connect(autocommit=True, **self._parameters)
                 self._connection.patience = self._timeout
                 self._connection.execute(_SETTINGS)
             outer = self._connection.patience  # a use within another keeps that one's

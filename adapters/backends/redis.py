@@ -23,7 +23,7 @@ from longhold.adapters.backends.manifests import (
 )
 from longhold.adapters.backends.redis_client import make_client, waiting_longer
 from longhold.adapters.backends.rows import decode_rows, encode_rows
-from longhold.adapters.backends.scopes import Scope
+from longhold.adapters.backends.store_choice import StoreChoice
 from longhold.adapters.backends.urls import ServerUrl
 from longhold.domain.errors import Damaged, LongholdError
 from longhold.domain.history.events import Events, Position
@@ -36,6 +36,8 @@ _AT_ONCE = 2048  # numbers in one command, as Redis serves no one else meanwhile
 
 
 class State(NamedTuple):
+    """What the server has of a store, read in one step."""
+
     manifest: bytes | None
     fields: int  # in the hash
     listed: int  # in the bitmap
@@ -46,6 +48,8 @@ class State(NamedTuple):
 
 
 class RedisBackend:
+    """Keeps events in a hash of a Redis server."""
+
     durable = False
     cold = False
 
@@ -53,7 +57,7 @@ class RedisBackend:
         self._url = ServerUrl.parse(location.url)
         self._where = self._url.name
         self._redis: Any = make_client(self._url, location.folder)
-        self._scope = Scope(self._url, location.store_id, self._stores)
+        self._chosen = StoreChoice(self._url, location.store_id, self._stores)
         self._token = new_token()
         self._lease: str | None = None
         self._written: bytes | None = None  # a flush, or a restart from a snapshot, leaves no other trace
@@ -84,7 +88,7 @@ class RedisBackend:
         self._written = stored
 
     def retrieve(self, numbers: Array) -> Events:
-        if self._scope.find() is None:
+        if self._chosen.find() is None:
             return Events.empty()
         with self._errors():
             values = [self._redis.hmget(self._key("events"), some) for some in _batches(numbers)]
@@ -118,7 +122,7 @@ class RedisBackend:
         self._redis.close()
 
     def _state(self) -> State:
-        if self._scope.find() is None:
+        if self._chosen.find() is None:
             return State(None, 0, 0)
         with self._errors():
             manifest, fields, listed = self._redis.eval(
@@ -151,7 +155,7 @@ class RedisBackend:
             raise held(self._where, refusal[TOKEN_LENGTH:].decode(errors="replace"))
 
     def _key(self, name: str) -> str:
-        return f"{_PREFIX}{self._scope.id}:{name}"
+        return f"{_PREFIX}{self._chosen.id}:{name}"
 
     def _stores(self) -> list[str]:
         with self._errors():

@@ -30,12 +30,16 @@ T = TypeVar("T")
 
 
 class Lease(NamedTuple):
+    """Who may write to the bucket's folder."""
+
     writer: str
     token: str
     until: float
 
 
 class S3Folder:
+    """Cold storage under a prefix of a bucket."""
+
     def __init__(self, url: str) -> None:
         self._url = ServerUrl.parse(url)
         self.where = self._url.name

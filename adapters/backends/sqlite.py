@@ -40,6 +40,8 @@ _LISTED = "number IN (SELECT value FROM json_each(?))"
 
 
 class SqliteBackend:
+    """Keeps events in a table of a SQLite file."""
+
     durable = True
     cold = False
 

@@ -26,6 +26,8 @@ _DOWN = {
 
 
 class SqliteFile:
+    """A database with one writer, which readers in other processes take turns with."""
+
     def __init__(self, path: Path) -> None:
         self.path = path.resolve()  # SQLite puts the WAL beside a link's target
         self._wal, self._turn_path = self._beside("-wal"), self._beside(".turn")

@@ -24,6 +24,8 @@ def local_path(location: Location) -> Path:
 
 @dataclass(frozen=True)
 class ServerUrl:
+    """A server's URL, taken apart. Printing it shows no password."""
+
     parts: SplitResult = field(repr=False)
     options: dict[str, str] = field(repr=False)
 

@@ -16,8 +16,8 @@ from longhold.domain.history.events import Events
 from longhold.domain.history.successors import Due
 from longhold.domain.ragged import Array
 
-PIECE_EVENTS = 4096
-PIECE_BYTES = 16 << 20
+FILE_EVENTS = 4096
+FILE_BYTES = 16 << 20
 _first = attrgetter("first")
 
 
@@ -96,16 +96,16 @@ class Archive:
         end = self.size
         while (first := self.flushed + 1) <= end:
             partition = self.partition_of(first)
-            last = min(first + PIECE_EVENTS - 1, self.last_of(partition))
-            if last > end and not everything and self.tail_bytes < PIECE_BYTES:
+            last = min(first + FILE_EVENTS - 1, self.last_of(partition))
+            if last > end and not everything and self.tail_bytes < FILE_BYTES:
                 return
             events = Events.concat(list(self.batches(first, min(last, end))))
             # Many short runs of a store must not leave a file each.
-            small = [p for p in self.event_files_of(partition)[-1:] if p.last - p.first < PIECE_EVENTS // 8]
+            small = [p for p in self.event_files_of(partition)[-1:] if p.last - p.first < FILE_EVENTS // 8]
             small = [
                 event_file
                 for event_file in small
-                if self._holding(event_file.first)[1].nbytes < PIECE_BYTES // 8
+                if self._holding(event_file.first)[1].nbytes < FILE_BYTES // 8
             ]
             self._replace(small, Events.concat([*map(EventFile.read, small), events]))
 

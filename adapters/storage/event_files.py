@@ -28,6 +28,8 @@ _TYPES = {
 
 
 class EventFile(NamedTuple):
+    """One file of a partition, known by its name."""
+
     first: int
     last: int
     path: str
@@ -57,6 +59,8 @@ class EventFile(NamedTuple):
 
 
 class MappedEventFile(NamedTuple):
+    """Such a file while it is mapped into memory."""
+
     file: MappedFile
     events: Events
 

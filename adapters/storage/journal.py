@@ -24,6 +24,8 @@ Mask = Callable[[], Array]  # by event number
 
 
 class Journal:
+    """Keeps the log, the partitions' files and the ledger in step."""
+
     def __init__(self, folder: Path, log: Log, archive: Archive) -> None:
         self.log, self.archive = log, archive
         self.lock = threading.RLock()  # for the ledger, and all that must keep in step with it

@@ -18,6 +18,8 @@ _HEADER_SIZE = _FIELDS.size + 8  # and a checksum of those fields
 
 
 class Frame(NamedTuple):
+    """Where one append lies in its segment."""
+
     start: int
     end: int
 

@@ -20,6 +20,8 @@ _STEP = 2048
 
 
 class Recovery:
+    """Reads each event from the first copy that has it whole, and notes what it repaired."""
+
     def __init__(self, folder: Path, capacity: int) -> None:
         for part in ("log", "partitions", "reembedding"):
             remove_unfinished(folder / part)
@@ -46,7 +48,7 @@ class Recovery:
     def run(self, backends: Sequence[Source], progress: Callable[[int], None]) -> Archive:
         """Brings the archive as far as the folder is known to have got. A second run goes on from a crash."""
         archive = self._archive
-        # A event_file is out of place after the capacity was changed, and then only serves as a source.
+        # A file is out of place after the capacity was changed, and then only serves as a source.
         usable = {
             event_file.first: event_file
             for event_file in reversed(self._sound)

@@ -21,6 +21,8 @@ _NAME = "reembedding"
 
 
 class Staging:
+    """The files that a reembed has made so far for one model."""
+
     def __init__(self, folder: Path, embedder: str | None) -> None:
         self._folder = folder / _NAME / f"{name_hash(repr(embedder)) % 2**64:016x}"
 

@@ -76,6 +76,8 @@ _FOR_ASKING = re.compile(r"\b(?:ask|asked|questions?)\b")
 
 
 class Analysis(NamedTuple):
+    """What the index keeps of a memory's text."""
+
     terms: list[bytes]
     features: int
     subject: int  # a hash of its first term: the speaker of a turn, or what a fact is about

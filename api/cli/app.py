@@ -30,7 +30,7 @@ AsJson = Annotated[bool, typer.Option("--json", help="Print JSON Lines.", rich_h
 
 
 @dataclass
-class Call:
+class Invocation:
     """One run of a command."""
 
     folder: str
@@ -87,7 +87,7 @@ def _before_the_command(
 def command(
     panel: str, name: str | None = None, *, only_reads: bool = False
 ) -> Callable[[Callable[..., None]], None]:
-    """Adds a function of a `Call` and its own options. The shared ones go before or after its name.
+    """Adds a function of a `Invocation` and its own options. The shared ones go before or after its name.
 
     A blank `namespace`, which is what an unset shell variable gives, is refused unless it `only_reads`.
     """
@@ -100,7 +100,7 @@ def command(
             try:
                 with ExitStack() as handles:
                     folder = _folder(before["store"] if store is None else store)
-                    function(Call(folder, json or before["json"], handles), **own)
+                    function(Invocation(folder, json or before["json"], handles), **own)
             except KeyboardInterrupt as stop:
                 output.note(": ".join(["longhold: interrupted", *getattr(stop, "__notes__", ())]))
                 raise

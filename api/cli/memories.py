@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Argument, BadParameter, Option
 
 from longhold.cli import options, output, views
-from longhold.cli.app import Call, command
+from longhold.cli.app import Invocation, command
 from longhold.cli.options import DEFAULT_NAMESPACE, Id, Namespace, Namespaces, Where, from_json
 from longhold.domain.errors import NotFound
 
@@ -16,7 +16,7 @@ _TABLE_ROWS = 50
 
 @command(_PANEL)
 def remember(
-    call: Call,
+    call: Invocation,
     text: Annotated[str | None, Argument(metavar="TEXT", help="Default: standard input.")] = None,
     namespace: Namespace = DEFAULT_NAMESPACE,
     id: Annotated[
@@ -43,7 +43,7 @@ def remember(
 
 @command(_PANEL)
 def recall(
-    call: Call,
+    call: Invocation,
     query: Annotated[str | None, Argument(metavar="QUERY", help="Default: standard input.")] = None,
     namespaces: Namespaces = None,
     k: Annotated[int, Option("-k", "--limit", metavar="N", help="How many.")] = 10,
@@ -69,7 +69,7 @@ def recall(
 
 
 @command(_PANEL, only_reads=True)
-def get(call: Call, id: Id, namespace: Namespace = DEFAULT_NAMESPACE) -> None:
+def get(call: Invocation, id: Id, namespace: Namespace = DEFAULT_NAMESPACE) -> None:
     """Show one memory in full."""
     if not (memory := call.store.get(id, namespace=namespace)):
         raise _missing([id], namespace)
@@ -78,7 +78,7 @@ def get(call: Call, id: Id, namespace: Namespace = DEFAULT_NAMESPACE) -> None:
 
 @command(_PANEL)
 def browse(
-    call: Call,
+    call: Invocation,
     namespaces: Namespaces = None,
     where: Where = None,
     limit: Annotated[int | None, Option(metavar="N", help=f"Default: {_TABLE_ROWS}, or all as JSON.")] = None,
@@ -97,7 +97,7 @@ def browse(
 
 @command(_PANEL)
 def count(
-    call: Call,
+    call: Invocation,
     namespaces: Namespaces = None,
     where: Where = None,
     include_hidden: options.IncludeHidden = False,
@@ -111,7 +111,7 @@ def count(
 
 
 @command(_PANEL)
-def namespaces(call: Call) -> None:
+def namespaces(call: Invocation) -> None:
     """List the namespaces that hold a memory, even an expired or superseded one."""
     for name in call.store.namespaces():
         call.reply({"namespace": name}, name.replace("\n", "\\n"))
@@ -119,7 +119,7 @@ def namespaces(call: Call) -> None:
 
 @command(_PANEL)
 def update(
-    call: Call,
+    call: Invocation,
     id: Id,
     text: Annotated[str | None, Option(metavar="WORDS", help="New text; - reads standard input.")] = None,
     namespace: Namespace = DEFAULT_NAMESPACE,
@@ -155,7 +155,7 @@ def update(
 
 
 @command(_PANEL)
-def reinforce(call: Call, id: Id, namespace: Namespace = DEFAULT_NAMESPACE) -> None:
+def reinforce(call: Invocation, id: Id, namespace: Namespace = DEFAULT_NAMESPACE) -> None:
     """Make a memory stronger, and slower to fade."""
     memory = call.store.reinforce(id, namespace=namespace)
     call.reply(memory, f"Reinforced {output.counted(memory.reinforcements, 'time')} so far.")
@@ -163,7 +163,7 @@ def reinforce(call: Call, id: Id, namespace: Namespace = DEFAULT_NAMESPACE) -> N
 
 @command(_PANEL)
 def forget(
-    call: Call,
+    call: Invocation,
     ids: Annotated[list[str] | None, Argument(metavar="ID...", help="The memories' ids.")] = None,
     namespace: Annotated[
         str | None, Option("--namespace", "-n", metavar="NAME", help="Whose memories.")
@@ -188,7 +188,7 @@ def forget(
 
 
 @command(_PANEL, only_reads=True)
-def history(call: Call, id: Id, namespace: Namespace = DEFAULT_NAMESPACE) -> None:
+def history(call: Invocation, id: Id, namespace: Namespace = DEFAULT_NAMESPACE) -> None:
     """List a memory's versions, oldest first."""
     if not (versions := call.store.history(id, namespace=namespace)):
         raise _missing([id], namespace)
@@ -196,7 +196,7 @@ def history(call: Call, id: Id, namespace: Namespace = DEFAULT_NAMESPACE) -> Non
 
 
 @command(_PANEL, only_reads=True)
-def inspect(call: Call, id: Id, namespace: Namespace = DEFAULT_NAMESPACE) -> None:
+def inspect(call: Invocation, id: Id, namespace: Namespace = DEFAULT_NAMESPACE) -> None:
     """Show where a memory is kept, and how strong it is."""
     found = call.store.inspect(id, namespace=namespace)
     call.reply(found, views.inspection(found))
@@ -214,7 +214,7 @@ def _fields(*values: Any) -> dict[str, Any]:
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def _list(call: Call, found: Iterable[Any], view: Callable[[Any], Any]) -> None:
+def _list(call: Invocation, found: Iterable[Any], view: Callable[[Any], Any]) -> None:
     if call.json:
         for each in found:
             output.print_json(each)

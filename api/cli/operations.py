@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 import longhold
 from longhold.cli import options, output, views
-from longhold.cli.app import Call, command
+from longhold.cli.app import Invocation, command
 
 _PANEL = "The store"
 _WATCH_SECONDS = 1.0
@@ -19,7 +19,7 @@ Url = Annotated[str, Argument(metavar="URL", help="Write ${VARIABLE} for a passw
 
 @command(_PANEL)
 def init(
-    call: Call,
+    call: Invocation,
     embedder: Annotated[str | None, Option(metavar="MODEL", help="A name, a folder, or none.")] = None,
     backends: Annotated[
         list[str] | None, Option("--backend", metavar="NAME=URL", help="Repeat it, with the primary first.")
@@ -44,7 +44,7 @@ def init(
 
 
 @command(_PANEL)
-def host(call: Call) -> None:
+def host(call: Invocation) -> None:
     """Run the store in the foreground, for systemd or a container, until SIGTERM or `longhold shutdown`."""
     from longhold.actors.client.discovery import take_folder
     from longhold.actors.host import become_host
@@ -57,7 +57,7 @@ def host(call: Call) -> None:
 
 
 @command(_PANEL)
-def status(call: Call, watch: Annotated[bool, Option("--watch", help="Keep it live.")] = False) -> None:
+def status(call: Invocation, watch: Annotated[bool, Option("--watch", help="Keep it live.")] = False) -> None:
     """Show backends, their lag, partitions, background tasks and conflicts."""
 
     def report() -> tuple["longhold.Status", Any]:
@@ -82,7 +82,7 @@ def status(call: Call, watch: Annotated[bool, Option("--watch", help="Keep it li
 
 @command(_PANEL)
 def verify(
-    call: Call, repair: Annotated[bool, Option("--repair", help="Mend what it finds.")] = False
+    call: Invocation, repair: Annotated[bool, Option("--repair", help="Mend what it finds.")] = False
 ) -> None:
     """Read every copy through. Fails if one has a fault."""
     report = call.store.verify(repair)
@@ -95,14 +95,14 @@ def verify(
 
 
 @command(_PANEL)
-def compact(call: Call) -> None:
+def compact(call: Invocation) -> None:
     """Erase forgotten memories from every copy now, and merge small files."""
     call.store.compact()
     _done(call, "Compacted.")
 
 
 @command(_PANEL)
-def conflicts(call: Call) -> None:
+def conflicts(call: Invocation) -> None:
     """List the memories that two forks of the store both changed."""
     found = call.store.conflicts()
     if call.json:
@@ -113,14 +113,14 @@ def conflicts(call: Call) -> None:
 
 
 @command(_PANEL)
-def attach(call: Call, name: BackendName, url: Url) -> None:
+def attach(call: Invocation, name: BackendName, url: Url) -> None:
     """Add a backend, and fill it. A relative path starts at the store's folder."""
     call.store.attach(name, url)
     _done(call, f"Attached {name}, and it has caught up.")
 
 
 @command(_PANEL)
-def detach(call: Call, name: BackendName) -> None:
+def detach(call: Invocation, name: BackendName) -> None:
     """Stop using a backend, and leave its data as it is."""
     call.store.detach(name)
     _done(call, f"Detached {name}.")
@@ -128,7 +128,8 @@ def detach(call: Call, name: BackendName) -> None:
 
 @command(_PANEL)
 def sync(
-    call: Call, timeout: Annotated[float | None, Option(metavar="SECONDS", help="Fail after this.")] = None
+    call: Invocation,
+    timeout: Annotated[float | None, Option(metavar="SECONDS", help="Fail after this.")] = None,
 ) -> None:
     """Wait until every backend has caught up."""
     call.store.sync(timeout)
@@ -136,14 +137,16 @@ def sync(
 
 
 @command(_PANEL)
-def converge(call: Call, off: Annotated[bool, Option("--off", help="Go back to the rules.")] = False) -> None:
+def converge(
+    call: Invocation, off: Annotated[bool, Option("--off", help="Go back to the rules.")] = False
+) -> None:
     """Copy everything to every backend, and keep writing to them all."""
     call.store.converge(not off)
     _done(call, "The routing rules hold again." if off else "Every backend holds everything.")
 
 
 @command(_PANEL)
-def shutdown(call: Call) -> None:
+def shutdown(call: Invocation) -> None:
     """Converge, then stop the store's processes."""
     call.store.shutdown()
     _done(call, "Every backend holds everything, and the store has stopped.")
@@ -151,7 +154,7 @@ def shutdown(call: Call) -> None:
 
 @command(_PANEL)
 def restore(
-    call: Call,
+    call: Invocation,
     source: Url,
     partial: Annotated[bool, Option("--partial", help="Take a source that lacks some events.")] = False,
 ) -> None:
@@ -162,7 +165,9 @@ def restore(
 
 
 @command(_PANEL)
-def reembed(call: Call, model: Annotated[str, Argument(metavar="MODEL", help="A name or a folder.")]) -> None:
+def reembed(
+    call: Invocation, model: Annotated[str, Argument(metavar="MODEL", help="A name or a folder.")]
+) -> None:
     """Move the store to another embedding model. It keeps serving meanwhile."""
     call.keep(longhold.reembed(call.folder, model))
     _done(call, f"The store's embedder is {model}.")
@@ -170,12 +175,13 @@ def reembed(call: Call, model: Annotated[str, Argument(metavar="MODEL", help="A 
 
 @command(_PANEL, "fetch-model")
 def fetch_model(
-    call: Call, model: Annotated[str | None, Argument(metavar="MODEL", help="Default: the built-in.")] = None
+    call: Invocation,
+    model: Annotated[str | None, Argument(metavar="MODEL", help="Default: the built-in.")] = None,
 ) -> None:
     """Download an embedding model ahead of time, and print its folder."""
     folder = str(longhold.fetch_model(model))
     call.reply({"folder": folder}, folder)
 
 
-def _done(call: Call, message: str) -> None:
+def _done(call: Invocation, message: str) -> None:
     call.reply({"ok": True}, message)

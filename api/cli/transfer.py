@@ -7,7 +7,7 @@ from typer import Argument, BadParameter, Option
 
 import longhold
 from longhold.cli import output
-from longhold.cli.app import Call, command
+from longhold.cli.app import Invocation, command
 from longhold.cli.options import DEFAULT_NAMESPACE, Namespaces, Timezone
 
 if TYPE_CHECKING:
@@ -19,7 +19,7 @@ _NAMED = 10
 
 @command(_PANEL, "import")
 def import_file(
-    call: Call,
+    call: Invocation,
     file: Annotated[str, Argument(metavar="FILE", help="A file, or - for standard input.")],
     namespace: Annotated[
         str, Option("--namespace", "-n", metavar="NAME", help="For rows that name none.")
@@ -65,7 +65,7 @@ def import_file(
 
 @command(_PANEL, "export")
 def export_file(
-    call: Call,
+    call: Invocation,
     file: Annotated[str, Argument(metavar="FILE", help="A file, or - for standard output.")] = "-",
     namespaces: Namespaces = None,
     format: Annotated[
@@ -84,7 +84,7 @@ def export_file(
 
 @command(_PANEL)
 def mcp(
-    call: Call,
+    call: Invocation,
     namespace: Annotated[
         str | None, Option("--namespace", "-n", metavar="NAME", help="Confine the server to this one.")
     ] = None,

@@ -22,6 +22,8 @@ DEFAULT_BACKENDS = {"db": "sqlite:memories.db", "cold": "parquet:cold"}
 
 @dataclass(frozen=True)
 class Settings:
+    """What `longhold.toml` holds."""
+
     store_id: str
     embedder: str | None = None
     dimensions: int | None = None  # set by the first vector

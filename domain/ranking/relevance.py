@@ -32,6 +32,8 @@ PARTS = ("meaning", "keywords", "context", *_FACTORS, "repeat", "strength")
 
 
 class Candidates(NamedTuple):
+    """The rows that a question is ranked among."""
+
     statistics: Statistics
     rows: Rows  # each once
     follows: Array | None  # None without sessions; else the rows are in turn, as `in_turn` gives them
@@ -49,6 +51,8 @@ class Evidence(NamedTuple):
 
 
 class Weights(NamedTuple):
+    """The fitted weights, as arrays."""
+
     context: Array
     factors: Array  # a line for each signal, with its weight in the column of the part that it belongs to
 

@@ -9,6 +9,8 @@ ABSENT = -1  # in place of a checksum
 
 
 class Probe(NamedTuple):
+    """Asks how it is, and what its manifest says."""
+
     round: int
 
 
@@ -21,6 +23,8 @@ class Deliver(NamedTuple):
 
 
 class Audit(NamedTuple):
+    """Reads a span of events back, for their checksums."""
+
     first: int
     last: int
 
@@ -41,11 +45,13 @@ class Absorb(NamedTuple):
 
 
 class Clear(NamedTuple):
+    """Empties it, to be filled again."""
+
     reason: str
 
 
 class Compact(NamedTuple):
-    pass
+    """Has it give back the room of erased events."""
 
 
 Operation = Probe | Deliver | Audit | Mend | Absorb | Clear | Compact

@@ -10,6 +10,8 @@ from longhold.domain.replication.routing import MASK, Route, Routing
 
 
 class Placement:
+    """For each event, the backends that routing gives it: its homes."""
+
     def __init__(self, ledger: Ledger, routing: Routing) -> None:
         self.routing = routing
         self._ledger = ledger

@@ -37,6 +37,8 @@ SCRUB_SECONDS = 24 * 3600.0
 
 
 class Reconciliation:
+    """The plan for all backends. It does no I/O: ask `next_operation`, and tell `done`."""
+
     def __init__(
         self, ledger: Ledger, settings: Settings, placement: Placement, known: Mapping[str, Replica]
     ) -> None:
@@ -80,7 +82,7 @@ class Reconciliation:
         return not self.replicas[name].holds(operation.numbers, self._ledger.events["checksum"]).all()
 
     def timed(self, name: str, operation: Operation, seconds: float, failed: bool) -> None:
-        """Fits the backend's budget to how a operation went."""
+        """Fits the backend's budget to how an operation went."""
         match operation:
             case Deliver(numbers=numbers) | Mend(put=numbers):
                 total = self._ledger.events["bytes_so_far"]
@@ -115,6 +117,14 @@ class Reconciliation:
             belongs |= homeless & (homes & self.holders(numbers, self.replicas) == 0)
         return belongs
 
+    def other_model(self, stored: Manifest) -> str:
+        """How the model behind a backend's vectors differs from the store's. Empty if it does not."""
+        theirs, ours = stored.settings.get("embedder"), self._settings.embedder
+        if theirs != ours:
+            return f"{theirs!r}, and ours with {ours!r}"
+        is_same = probes_agree(stored.settings.get("probe"), self._settings.probe)
+        return "" if is_same else f"another version of {theirs!r}"
+
     def next_operation(self, name: str, now: float, hurry: bool) -> Operation | None:
         replica = self.replicas[name]
         if replica.remedy is not None and (replica.connected or now >= replica.probe_at):
@@ -127,6 +137,8 @@ class Reconciliation:
         # Deliveries that follow one another at once leave the mending a turn in between.
         if lag and now >= replica.deliver_at:
             return self._next_delivery(name)
+        if first := replica.next_to_recheck():
+            return Audit(first, self._end_of_step(replica, first, replica.position))
         if replica.unsurveyed and (hurry or now >= replica.audit_at) and (operation := self._survey(name)):
             return operation
         if not replica.unsurveyed:
@@ -238,10 +250,11 @@ class Reconciliation:
         return None
 
     def _received(self, replica: Replica, operation: Operation, receipt: Receipt, now: float) -> None:
-        replica.note(receipt)
         if isinstance(operation, Audit):
+            replica.compare(receipt, self._ledger.events["checksum"])
             replica.audit_at = now + AUDIT_SECONDS
-        elif isinstance(operation, Deliver):
+        replica.note(receipt)
+        if isinstance(operation, Deliver):
             replica.deliver_at = now + DELIVER_SECONDS
             # One may have been erased while it was on its way.
             if not (held := replica.holds(operation.numbers, self._ledger.events["checksum"])).all():
@@ -252,10 +265,7 @@ class Reconciliation:
     def _probed(self, replica: Replica, report: Report, now: float) -> None:
         stored, ours = report.manifest, self._settings
         follows_us = not stored or self._ledger.passed_through(stored.position)
-        same_model = not stored or (
-            stored.settings.get("embedder") == ours.embedder
-            and probes_agree(stored.settings.get("probe"), ours.probe)
-        )
+        same_model = not stored or not self.other_model(stored)
         if stored and stored.store_id != ours.store_id:
             return replica.fail(Held(f"it holds another store, {stored.store_id}"), now)
         if not (follows_us or same_model):

@@ -9,7 +9,7 @@ from longhold.domain.errors import Damaged
 from longhold.domain.ports import Manifest
 from longhold.domain.ragged import Array
 from longhold.domain.replication.budget import Budget
-from longhold.domain.replication.operations import Absorb, Clear, Receipt
+from longhold.domain.replication.operations import ABSENT, Absorb, Clear, Receipt
 
 UNKNOWN, NOTHING = 0, 1
 _SHIFT = 2  # a checksum is kept plus this, so that new room starts as UNKNOWN
@@ -17,7 +17,26 @@ _BACK_OFF_SECONDS = (0.1, 0.25, 0.5, 1.0, 2.0, 4.0)
 
 
 @dataclass(eq=False)
+class Recheck:
+    """An audit that `verify` has asked for: how far it has got, and what was not as believed."""
+
+    last: int
+    next: int = 1
+    missing: int = 0
+    wrong: int = 0
+    error: str = ""
+
+    @property
+    def faults(self) -> list[str]:
+        counts = {"missing or unreadable": self.missing, "not as the log recorded them": self.wrong}
+        found = [f"{count:,} events are {what}" for what, count in counts.items() if count]
+        return [*found, self.error] if self.error else found
+
+
+@dataclass(eq=False)
 class Replica:
+    """One backend, as far as its answers have shown."""
+
     session: int = 0
     connected: bool = False
     manifest: Manifest | None = None
@@ -42,6 +61,7 @@ class Replica:
     unsurveyed: bool = True  # it may lack something below its position
     suspect: bool = False  # it said that events are missing
     uncompacted: bool = True
+    rechecks: list[Recheck] = field(default_factory=list)  # that are under way
     _found: Array = field(default_factory=lambda: np.zeros(1, np.int64))
 
     @property
@@ -78,6 +98,22 @@ class Replica:
         self.found(position)[receipt.numbers] = receipt.checksums + _SHIFT
         self.advance(receipt.manifest)
 
+    def compare(self, receipt: Receipt, checksums: Array) -> None:
+        """Counts what an audit has not found as believed, and moves the rechecks on."""
+        numbers = receipt.numbers
+        is_bad = self.holds(numbers, checksums) & (receipt.checksums != checksums[numbers])
+        self.unsurveyed |= bool(is_bad.any())
+        for recheck in self.rechecks:
+            if recheck.next >= numbers[0]:
+                recheck.next = max(recheck.next, int(numbers[-1]) + 1)
+            recheck.missing += int((is_bad & (receipt.checksums == ABSENT)).sum())
+            recheck.wrong += int((is_bad & (receipt.checksums != ABSENT)).sum())
+
+    def next_to_recheck(self) -> int | None:
+        return min(
+            (each.next for each in self.rechecks if each.next <= min(each.last, self.position)), default=None
+        )
+
     def advance(self, manifest: Manifest | None) -> None:
         if manifest and (position := manifest.position.number) >= self.position:
             self.unsurveyed |= not self.found(position)[self.position + 1 :].all()
@@ -91,6 +127,8 @@ class Replica:
         self.error = str(error)
         self.remedy = Clear(self.error) if isinstance(error, Damaged) else None
         self.connected = False
+        for recheck in self.rechecks:
+            recheck.error, recheck.last = self.error, 0
 
     def recover(self) -> None:
         self.failures, self.error = 0, ""

@@ -27,16 +27,22 @@ MAX_BACKENDS = 16
 
 
 class Route(NamedTuple):
+    """Where one memory goes. `homes` has a bit for each backend."""
+
     homes: int
     waits_for_all: bool  # else for the first healthy one
 
 
 class Rule(NamedTuple):
+    """One routing rule: a filter, a strategy and its backends."""
+
     where: Filter | None
     route: Route
 
 
 class Routing:
+    """A store's rules, of which the first that matches counts."""
+
     def __init__(
         self, rules: Sequence[Mapping[str, Any]], backends: Sequence[str], converging: bool = False
     ) -> None:

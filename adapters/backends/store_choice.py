@@ -6,7 +6,7 @@ from longhold.adapters.backends.urls import ServerUrl
 from longhold.domain.errors import InvalidInput
 
 
-class Scope:
+class StoreChoice:
     """The URL's `?store=ID`, else the id of the store that asks, else the one store that is there."""
 
     def __init__(
