@@ -16,7 +16,7 @@ from typing import NamedTuple
 import corpus
 import numpy as np
 from engines import ENGINES, Longhold, group_of
-from measuring import bare_ray_call, folder_megabytes, in_turns, print_table, recall_of, timed, true_top
+from measuring import bare_call, folder_megabytes, in_turns, print_table, recall_of, timed, true_top
 from platformdirs import user_cache_path
 
 TARGET = 0.98
@@ -86,7 +86,7 @@ def load(kind, data, scratch):
 
 def measure(engines, data):
     queries, rows, results = data.query_vectors[:QUERIES], len(data.texts), {}
-    bare = bare_ray_call()
+    bare = bare_call()
     for case, below in reversed(FILTERS.items()):  # the unfiltered setting stays for the other cases
         truth = true_top(data.vectors, queries, None if below is None else group_of(np.arange(rows)) < below)
         recalls = {engine.name: tune(engine, queries, below, truth, rows >= LARGE) for engine in engines}

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 import Stemmer
 
+from longhold.adapters.forks import no_fork
 from longhold.adapters.text.english import BASE_FORMS, STOP_WORDS
 
 VERSION = 2  # an index must be rebuilt when the terms of a text change
@@ -107,7 +108,7 @@ def _term(word: str) -> bytes:
         return hashlib.sha256(term).hexdigest().encode()
     if not word.isascii():
         return term
-    with _stemming:
+    with no_fork, _stemming:
         stem: bytes = _stemmer.stemWord(term)
     return stem
 

@@ -11,6 +11,8 @@ from functools import cache, partial
 
 import Stemmer
 
+from longhold.adapters.forks import no_fork
+
 _LONGEST_WORD = 40
 _LONGEST_ENDING = 4  # in letters, where no stemmer knows the endings
 
@@ -43,7 +45,7 @@ def _stemmer(language: str) -> Stemmer.Stemmer:
 
 
 def _stem(language: str, word: str) -> str:
-    with _stemming:
+    with no_fork, _stemming:
         stem: str = _stemmer(language).stemWord(word)
     return stem if len(stem) > 1 else word
 

@@ -37,6 +37,7 @@ class Listener:
                 os.unlink(_NAME, dir_fd=self._folder)
             with _address(self._folder, folder) as address:
                 self.socket.bind(address)
+            os.chmod(_NAME, 0o600, dir_fd=self._folder)
             self.socket.listen(socket.SOMAXCONN)
             self._file = os.stat(_NAME, dir_fd=self._folder)
         except OSError:
