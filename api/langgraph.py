@@ -31,7 +31,7 @@ from longhold.aio import in_thread
 from longhold.domain.errors import InvalidInput, NotFound, VersionMismatch
 from longhold.domain.model import checks
 from longhold.domain.model.memory import Memory
-from longhold.domain.query.filters import check_keys, has_operators
+from longhold.domain.query.filter_syntax import check_keys, has_operators
 from longhold.domain.ranking.matching import POOL
 from longhold.store import Store
 

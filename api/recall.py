@@ -14,7 +14,7 @@ from longhold.actors.client.reader import Reader, Snapshot
 from longhold.adapters.text.analysis import analyse_question
 from longhold.domain.errors import EmbeddingFailed, InvalidInput
 from longhold.domain.model import checks, times
-from longhold.domain.query.filters import moments_of, parse_filter
+from longhold.domain.query.filters import parse_filter
 from longhold.domain.query.queries import Recalled, Scope, TextQuery
 from longhold.domain.ragged import Array
 from longhold.embedding import Embedding
@@ -30,7 +30,7 @@ def scope_of(namespace: object, where: object, as_of: object = None, hidden_too:
     namespaces = tuple(dict.fromkeys(checks.check_name(name, "namespace") for name in names))
     now = times.now()
     if as_of is not None:
-        first, last = moments_of(as_of, "as_of")  # a bare date takes in all of that day that has passed
+        first, last = times.moments_of(as_of, "as_of")  # a bare date takes in all of that day that has passed
         now = times.within_calendar(max(first, min(last, now)))
     return Scope(namespaces, parse_filter(where), now, as_of is not None, bool(hidden_too))
 

@@ -10,7 +10,7 @@ import tomli_w
 from longhold.adapters.files import replacing
 from longhold.domain.config.settings import Settings
 from longhold.domain.errors import Damaged, check_format
-from longhold.domain.query.filters import with_explicit_equality
+from longhold.domain.query.filter_syntax import upgraded
 
 NAME = "longhold.toml"
 FORMAT = 2
@@ -26,7 +26,7 @@ def read_settings(folder: Path) -> Settings | None:
             raise KeyError(min(lacking))
         for rule in values["routing"]:
             if isinstance(rule.get("where"), str):
-                rule["where"] = with_explicit_equality(json.loads(rule["where"]))
+                rule["where"] = upgraded(json.loads(rule["where"]))
         return Settings.parse(values)
     except FileNotFoundError:
         return None

@@ -11,8 +11,8 @@ from pydantic import ValidationError, create_model
 from longhold.domain.errors import InvalidInput
 from longhold.domain.model.records import RowReader
 
-_LEFT_OUT = ("", "null", "Null", "NULL", "None", "undefined")
-_AS_IMPORTED = ("tier", "kind", "importance", "tags", "metadata")
+_LEFT_OUT = ("", "null", "none", "undefined")
+_AS_IMPORTED = ("tier", "kind", "importance", "metadata")
 _TYPES = {
     "string": "a string",
     "integer": "a whole number",
@@ -42,27 +42,40 @@ class Arguments:
             raise InvalidInput(
                 f"{self._name} has no argument {min(unknown)!r:.80}: it takes {', '.join(self._shapes)}"
             )
-        given = {name: self._parsed(name, value) for name, value in sent.items() if self._counts(name, value)}
+        parsed = {name: self._parsed(name, value) for name, value in sent.items()}
+        given = {name: value for name, value in parsed.items() if value is not None}
         try:
             return dict(self._model.model_validate(given))
         except ValidationError as error:
             names = dict.fromkeys(str(each["loc"][0]) for each in error.errors())
             raise InvalidInput("; ".join(self._fault(name, sent.get(name)) for name in names)) from None
 
-    def _counts(self, name: str, value: Any) -> bool:
-        """Models send "" or "null" for what they mean to leave out."""
-        if isinstance(value, str):
-            return name in self._required or value.strip() not in _LEFT_OUT
-        return value is not None
-
     def _parsed(self, name: str, value: Any) -> Any:
-        """Lists and objects often come as text."""
+        """None for an argument that is left out. Lists and objects often come as text."""
+        kind = self._shapes[name]["type"]
+        if _is_nothing(value) and name not in self._required:
+            return None
+        if isinstance(value, bool) and kind != "boolean":  # pydantic would take it for 0 or 1
+            raise InvalidInput(self._fault(name, value))
+        if kind == "array":
+            return self._items(name, value)
         if isinstance(value, str):
             if name in _AS_IMPORTED:
-                return RowReader().record({"text": "", name: value})[name]
-            if self._shapes[name]["type"] in ("object", "array"):
+                return _as_imported(name, value)
+            if kind == "object":
                 with suppress(ValueError, RecursionError):
                     return json.loads(value)
+        return value
+
+    def _items(self, name: str, value: Any) -> Any:
+        """A list without its placeholders. Only `[]` itself is an empty list."""
+        if isinstance(value, str):
+            try:
+                value = _as_imported("tags", value) or ([] if "[" in value else None)
+            except InvalidInput:
+                raise InvalidInput(self._fault(name, value)) from None
+        if isinstance(value, list) and value:
+            return [item for item in value if not _is_nothing(item)] or None
         return value
 
     def _fault(self, name: str, value: Any) -> str:
@@ -70,6 +83,15 @@ class Arguments:
         if value is None:
             return f"{self._name} needs {name}, {wanted}"
         return f"{name} must be {wanted}, not {json.dumps(value, ensure_ascii=False):.80}"
+
+
+def _is_nothing(value: Any) -> bool:
+    """Models send "" or "null" for what they mean to leave out."""
+    return value is None or (isinstance(value, str) and value.strip().lower() in _LEFT_OUT)
+
+
+def _as_imported(field: str, text: str) -> Any:
+    return RowReader().record({"text": "", field: text})[field]
 
 
 def _described(shape: Mapping[str, Any]) -> str:

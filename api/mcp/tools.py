@@ -46,6 +46,8 @@ Clear = Annotated[
 
 
 class Tools:
+    """Each public method is a tool. With `only`, they all keep to that one namespace."""
+
     READING = ("recall", "get", "browse", "status")
     ADDING = ("remember", "reinforce")
     CHANGING = ("update", "forget")

@@ -1,12 +1,17 @@
 """Times, stored as microseconds since 1970 in UTC."""
 
+import re
 import time
+from contextlib import suppress
 from datetime import UTC, date, datetime, timedelta
 
 from longhold.domain.errors import InvalidInput
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
+_DAY = 86_400_000_000
+# `fromisoformat` would take this offset for the time of day.
+_DATE_WITH_OFFSET = re.compile(r"(\d{4}-?\d\d-?\d\d) ?(Z|[+-][\d:]+)")
 
 
 def now() -> int:
@@ -28,7 +33,7 @@ def to_microseconds(value: object, name: str) -> int:
     # `fromisoformat` would take some Unix times, such as 1701011200000, for dates in the 1700s.
     if isinstance(value, date) or (isinstance(value, str) and not value.strip()[:9].rjust(9).isdigit()):
         try:
-            moment = datetime.fromisoformat(value.strip() if isinstance(value, str) else value.isoformat())
+            moment = datetime.fromisoformat(_spelled(value))
             moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
             return (moment - _EPOCH) // _MICROSECOND
         except (ValueError, OverflowError):
@@ -36,3 +41,20 @@ def to_microseconds(value: object, name: str) -> int:
     raise InvalidInput(
         f"{name} must be a datetime or ISO 8601 text such as 2026-05-01T09:30, not {value!r:.80}"
     )
+
+
+def moments_of(value: object, name: str) -> tuple[int, int]:
+    """The first and last microsecond of a time. A bare date is its whole day, in UTC if it has no offset."""
+    first = to_microseconds(value, name)
+    if isinstance(value, str):
+        zoned = _DATE_WITH_OFFSET.fullmatch(text := value.strip())
+        with suppress(ValueError):
+            value = date.fromisoformat(zoned[1] if zoned else text)
+    return first, first if isinstance(value, str | datetime) else first + _DAY - 1
+
+
+def _spelled(value: date | str) -> str:
+    if isinstance(value, date):
+        return value.isoformat()
+    zoned = _DATE_WITH_OFFSET.fullmatch(text := value.strip())
+    return f"{zoned[1]}T00:00{zoned[2]}" if zoned else text

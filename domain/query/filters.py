@@ -5,8 +5,6 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Mapping
-from contextlib import suppress
-from datetime import date, datetime
 from functools import reduce
 from typing import Any, NamedTuple, Protocol
 from uuid import UUID
@@ -15,7 +13,19 @@ from longhold.domain.errors import InvalidInput
 from longhold.domain.history.events import NEVER
 from longhold.domain.model import checks
 from longhold.domain.model.labels import KINDS, TIERS
-from longhold.domain.model.times import to_microseconds
+from longhold.domain.model.times import moments_of
+from longhold.domain.query.filter_syntax import (
+    COMBINING,
+    OPERATORS,
+    ORDERINGS,
+    STRINGS,
+    check_bare_value,
+    check_keys,
+    check_type,
+    has_operators,
+    means_unset,
+    meant_by,
+)
 from longhold.domain.query.terms import ELEMENT, STRING, Span, exactly, of_type, term_of
 from longhold.domain.ragged import Array
 
@@ -29,16 +39,6 @@ _TIMES = {
     "reinforced_at": (1, NEVER),
 }
 COLUMNS = (*_CHOICES, *_TIMES, "importance", "version", "reinforcements")
-_STRINGS = ("text", "id", "namespace", "session", "speaker")
-_ORDERINGS = ("$gt", "$gte", "$lt", "$lte")
-_OPERATORS = ("$eq", "$ne", *_ORDERINGS, "$in", "$nin", "$exists", "$contains", "$not")
-_COMBINING = ("$and", "$or", "$not")
-# What people write for an operator: its name without the `$`, its sign, or another language's word.
-_MEANT = {name[1:]: name for name in (*_OPERATORS, *_COMBINING)} | {
-    "=": "$eq", "==": "$eq", "!=": "$ne", "neq": "$ne", ">": "$gt", ">=": "$gte", "<": "$lt", "<=": "$lte",
-    "not_in": "$nin",
-}  # fmt: skip
-_DAY = 86_400_000_000
 
 
 class Between(NamedTuple):
@@ -66,6 +66,8 @@ class Terms(NamedTuple):
 
 
 class Combined(NamedTuple):
+    """Filters joined by a logical operator."""
+
     operator: str  # "$and", "$or", or "$not" of one part
     parts: list[Filter]
 
@@ -74,15 +76,15 @@ Filter = Between | Terms | Combined
 _NOTHING = Combined("$or", [])
 
 
-class Rows(Protocol):
-    """Answers with masks of rows: booleans, or bits."""
+class RowSource(Protocol):
+    """The rows that a filter is tested on. It answers each condition with a mask: booleans, or bits."""
 
     def none(self) -> Array: ...
     def between(self, condition: Between) -> Array: ...
     def terms(self, condition: Terms) -> Array: ...
 
 
-def matching(filter: Filter, rows: Rows) -> Array:
+def matching(filter: Filter, rows: RowSource) -> Array:
     if isinstance(filter, Between):
         return rows.between(filter)
     if isinstance(filter, Terms):
@@ -109,68 +111,9 @@ def parse_filter(where: object) -> Filter | None:
     return None if where is None else _Parser().filter(where, 1)
 
 
-def moments_of(value: object, name: str) -> tuple[int, int]:
-    """The first and last microsecond of a time. A bare date is its whole day, in UTC as in a field."""
-    first = to_microseconds(value, name)
-    if isinstance(value, str):
-        with suppress(ValueError):
-            value = date.fromisoformat(value.strip())
-    return first, first if isinstance(value, str | datetime) else first + _DAY - 1
-
-
-def has_operators(operand: object) -> bool:
-    """Whether a field's operand is a dict of conditions, and not a value."""
-    return isinstance(operand, Mapping) and any(isinstance(key, str) and key[:1] == "$" for key in operand)
-
-
-def check_keys(field: str, operand: Mapping[Any, Any]) -> None:
-    """Refuses a key that was surely meant as an operator. As part of a value it would match nothing."""
-    for key in operand:
-        if meant := _meant(key):
-            raise InvalidInput(
-                f"{checks.plain_value(key)!r} in the filter on {field:.80} is an operator without its $: "
-                f'write "{meant}". To compare with such a dict, put it under "$eq"'
-            )
-
-
-def with_explicit_equality(where: Any) -> Any:
-    """A filter that 0.1.0 saved, with `$eq` before each dict that would now be refused without one."""
-
-    def operand_of(field: str, operand: Any) -> Any:
-        if has_operators(operand):
-            return {name: operand_of(field, it) if name == "$not" else it for name, it in operand.items()}
-        try:
-            _check_value(field, operand)
-        except InvalidInput:
-            return {"$eq": operand}
-        return operand
-
-    if isinstance(where, list):
-        return list(map(with_explicit_equality, where))
-    return {
-        name: with_explicit_equality(it) if name in _COMBINING else operand_of(name, it)
-        for name, it in where.items()
-    }
-
-
-def _meant(key: object) -> str | None:
-    return _MEANT.get(key.strip().lower()) if isinstance(key, str) else None
-
-
-def _check_value(field: str, operand: object) -> None:
-    """A dict that is compared as a whole must hold no condition, at any depth."""
-    if isinstance(operand, Mapping):
-        check_keys(field, operand)
-        for key, inner in checks.check_json(operand, f"the filter's value for {field:.80}").items():
-            if has_operators(inner):
-                raise InvalidInput(
-                    f'the filter on {field:.80} has an operator inside a value: name the field "{field:.80}.'
-                    f'{key:.80}". To compare with such a dict, put it under "$eq"'
-                )
-            _check_value(f"{field}.{key}", inner)
-
-
 class _Parser:
+    """Parses one filter, and counts its size against the limits."""
+
     def __init__(self) -> None:
         self._operands = 0
 
@@ -184,23 +127,23 @@ class _Parser:
         field = checks.check_string(name, "a filter's field", checks.MAX_METADATA_BYTES)
         if field == "$not":
             return _not(self.filter(operand, depth + 1))
-        if field in _COMBINING:
+        if field in COMBINING:
             return Combined(field, [self.filter(part, depth + 1) for part in self._list(operand, field)])
-        if (meant := _meant(field)) in _COMBINING:
+        if (meant := meant_by(field)) in COMBINING:
             raise InvalidInput(f'{field!r:.80} in a filter is an operator without its $: write "{meant}"')
         if field.startswith("$"):
             raise InvalidInput(f"unknown operator {field!r:.80}: filters combine with $and, $or and $not")
-        if field not in (*COLUMNS, *_STRINGS, "tags") and not field.startswith("metadata."):
+        if field not in (*COLUMNS, *STRINGS, "tags") and not field.startswith("metadata."):
             raise InvalidInput(
                 f"unknown field {field!r:.80} in a filter: "
-                f"the fields are {', '.join((*_STRINGS, 'tags', *COLUMNS))} and metadata.<key>"
+                f"the fields are {', '.join((*STRINGS, 'tags', *COLUMNS))} and metadata.<key>"
             )
         return self._conditions(field, operand, depth)
 
     def _conditions(self, field: str, operand: Any, depth: int) -> Filter:
         self._spend(1, depth)
         if not has_operators(operand):
-            _check_value(field, operand)
+            check_bare_value(field, operand)
             return _one_of(field, [operand])
         check_keys(field, operand)
         return _all(
@@ -211,7 +154,7 @@ class _Parser:
         if name in ("$eq", "$ne", "$in", "$nin"):
             equal = _one_of(field, self._list(operand, name) if name.endswith("in") else [operand])
             return equal if name in ("$eq", "$in") else _not(equal)
-        if name in _ORDERINGS:
+        if name in ORDERINGS:
             return _ordered(field, name, operand)
         if name == "$exists":
             if not isinstance(operand, bool):
@@ -221,7 +164,7 @@ class _Parser:
             return _contains(field, operand)
         if name == "$not":
             return _not(self._conditions(field, operand, depth + 1))
-        raise InvalidInput(f"unknown operator {name!r:.80}: a field takes {', '.join(_OPERATORS)}")
+        raise InvalidInput(f"unknown operator {name!r:.80}: a field takes {', '.join(OPERATORS)}")
 
     def _list(self, operand: object, name: str) -> list[Any]:
         if not isinstance(operand, list | tuple | set | frozenset):
@@ -246,17 +189,12 @@ def _not(filter: Filter) -> Filter:
 
 
 def _one_of(field: str, values: list[Any]) -> Filter:
-    # These fields store their empty value as absence.
-    unset: object = [] if field == "tags" else None
-    may_be_unset = field in ("tags", "session", "speaker", "expires_at", "reinforced_at")
-    present = [value for value in values if not (may_be_unset and type(value) is type(unset) and not value)]
+    present = [value for value in values if not means_unset(field, value)]
     equal: Filter
     if field in COLUMNS:
         equal = Between(field, [_column_range(field, value) for value in present])
     else:
-        if field == "tags" and not all(isinstance(value, list | tuple) for value in present):
-            raise InvalidInput('tags is a list: find one tag with {"tags": {"$contains": "the tag"}}')
-        equal = Terms(field, [exactly(_term(field, value)) for value in present])
+        equal = Terms(field, [exactly(_term(field, "$eq", value)) for value in present])
     return equal if len(present) == len(values) else Combined("$or", [equal, _not(_exists(field))])
 
 
@@ -273,7 +211,7 @@ def _ordered(field: str, name: str, operand: object) -> Filter:
         elif strict:
             value = math.nextafter(value, high if above else low)
         return Between(field, [(max(value, low), high) if above else (low, value)])
-    term = _term(field, operand)
+    term = _term(field, name, operand)
     if term[:1] not in b"ds":
         raise InvalidInput(f"{name} on {field:.80} takes a number or a string, not {operand!r:.80}")
     (first, end), (itself, after) = of_type(term), exactly(term)
@@ -292,16 +230,17 @@ def _contains(field: str, operand: object) -> Filter:
     """An element of a list, or a part of a string."""
     if field in COLUMNS:
         raise InvalidInput(f"{field} takes no $contains, which is for strings and lists")
-    term = _term(field, operand)
-    element = _NOTHING if field in _STRINGS else Terms(field, [exactly(ELEMENT + term)])
+    term = _term(field, "$contains", operand)
+    element = _NOTHING if field in STRINGS else Terms(field, [exactly(ELEMENT + term)])
     if term[:1] != STRING or field == "tags":
         return element
     return Combined("$or", [element, Terms(field, [of_type(STRING)], term[1:])])
 
 
-def _term(field: str, operand: object) -> bytes:
+def _term(field: str, operator: str, operand: object) -> bytes:
+    check_type(field, operator, operand)
     name = f"the filter's value for {field:.80}"
-    if isinstance(operand, UUID) and field in _STRINGS:
+    if isinstance(operand, UUID) and field in STRINGS:
         operand = str(operand)
     if isinstance(operand, str):
         return term_of(checks.check_string(operand, name, checks.MAX_TEXT_BYTES))

@@ -4,15 +4,14 @@ import ast
 from pathlib import Path
 
 import pytest
-from test_mcp import served  # noqa: F401
 
 import longhold.mcp
 
 pytestmark = pytest.mark.usefixtures("store")
 
 
-@pytest.mark.parametrize("nothing", ["", "null", " ", "None", None])
-def test_every_optional_argument_can_be_left_out_in_words(served, store, nothing):  # noqa: F811
+@pytest.mark.parametrize("nothing", ["", "null", " ", "None", "none", None])
+def test_every_optional_argument_can_be_left_out_in_words(served, store, nothing):
     before = store.remember("likes tea", id="a", tags=["x"], speaker="Dana", expires_at="2999-01-01")
     needed = {"id": "a", "text": "likes jam", "query": "tea"}
 
@@ -40,7 +39,7 @@ def test_every_optional_argument_can_be_left_out_in_words(served, store, nothing
     assert store.namespaces() == ["default"]
 
 
-def test_text_is_read_as_the_importer_reads_it(served):  # noqa: F811
+def test_text_is_read_as_the_importer_reads_it(served):
     async def script(call):
         made = await call(
             "remember", text="null", tags="build, ci", tier="Active Context", kind="Semantic",
@@ -59,12 +58,31 @@ def test_text_is_read_as_the_importer_reads_it(served):  # noqa: F811
     served(script)
 
 
-def test_errors_are_plain_sentences(served):  # noqa: F811
+def test_placeholders_in_a_list_are_left_out(served, store):
+    store.remember("likes tea", id="a", tags=["x"], speaker="Dana", session="s")
+
+    async def script(call):
+        for nothing in ([""], ["null"], [None, " "], '[""]', ",", "null, none"):
+            changed = await call("update", id="a", tags=nothing, clear=nothing, importance=0.9)
+            assert changed["tags"] == ["x"]
+        assert (await call("update", id="a", tags=["y", "null"]))["tags"] == ["y"]
+        assert "tags" not in await call("update", id="a", tags="[]")
+        await call("update", id="a", tags="z")
+        assert "tags" not in await call("update", id="a", clear="tags")
+        assert not (await call("update", id="a", clear="session, speaker")).keys() & {"session", "speaker"}
+
+    served(script)
+
+
+def test_errors_are_plain_sentences(served):
     async def script(call):
         for name, arguments, error in (
             ("remember", {}, "remember needs text, a string"),
             ("remember", {"text": ""}, "text must not be blank"),
             ("remember", {"text": "a", "importance": 5}, "importance must be a number from 0 to 1, not 5"),
+            ("remember", {"text": "a", "importance": True},
+             "importance must be a number from 0 to 1, not true"),
+            ("recall", {"query": "a", "k": True}, "k must be a whole number from 1 to 50, not true"),
             ("remember", {"text": "a", "kind": "Fact"},
              'kind must be one of episodic, semantic, procedural, not "Fact"'),
             ("remember", {"text": "a", "tags": [1]}, "tags must be a list, with each item a string, not [1]"),

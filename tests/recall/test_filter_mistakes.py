@@ -1,10 +1,13 @@
 """Filters that could be misread: operators without their `$`, and dates without a time."""
 
+import json
 import operator
+import tomllib
 from datetime import UTC, date, datetime, timedelta
 
 import pytest
 import stores
+import tomli_w
 
 import longhold
 from longhold.langgraph import LongholdStore
@@ -24,6 +27,21 @@ from longhold.langgraph import LongholdStore
         ({"OR": [{"id": "a"}]}, 'write "$or"'),
         ({"$not": {"metadata.a": {"n": {"gte": 1}}}}, 'write "$gte"'),
         ({"$not": {"metadata.a": {"n": {"$gte": 1}}}}, 'name the field "metadata.a.n"'),
+        ({"$not": {"id": ["alice"]}}, 'write {"id": {"$in": [...]}}'),
+        ({"$not": {"text": {"regex": "n"}}}, 'write "$contains"'),
+        ({"$not": {"session": {"starts_with": "a"}}}, 'write "$contains"'),
+        ({"$not": {"session": {"sounds": "a"}}}, "a condition on it takes $eq"),
+        ({"$not": {"id": 5}}, "in quotes"),
+        ({"id": {"$nin": ["a", None]}}, "in quotes"),
+        ({"speaker": {"$ne": 5}}, "in quotes"),
+        ({"$not": {"text": {"$contains": ["a"]}}}, "one string"),
+        ({"$not": {"namespace": {"$gt": 1}}}, "in quotes"),
+        ({"$not": {"tags": {"$contains": ["alice"]}}}, "takes one tag"),
+        ({"$not": {"tags": [1]}}, "list of strings"),
+        ({"$not": {"metadata.n": {"ge": 1}}}, 'write "$gte"'),
+        ({"$not": {"metadata.n": {"between": [1, 5]}}}, 'write "$gte" and "$lte"'),
+        ({"$not": {"metadata.n": {"LIKE": "a"}}}, 'write "$contains"'),
+        ({"$not": {"metadata.n.$gte": 1}}, 'write {"metadata.n": {"$gte": ...}}'),
     ],
 )
 def test_a_misplaced_operator_is_refused_and_forgets_nothing(store, where, advice):
@@ -55,6 +73,43 @@ def test_a_store_that_saved_such_a_routing_rule_opens_and_routes_as_before(open_
     store.remember("routed", id="a", metadata={"n": {"gte": 1}})
     store.sync()
     assert store.inspect("a").versions == {"db": 1, "cold": None}
+
+
+@pytest.mark.parametrize(
+    ("where", "routed"),
+    [
+        ({"$not": {"id": ["a"]}}, "ab"),
+        ({"text": {"regex": "n"}}, ""),
+        ({"id": {"$in": [5, "a"], "$ne": 5}}, "a"),
+        ({"id": {"$ne": 5}}, "ab"),
+        ({"id": {"$not": {"$gt": 5, "$eq": "a"}}}, "ab"),
+        ({"session": {"$in": [None, 5]}}, "b"),
+        ({"tags": {"$contains": ["x"]}}, ""),
+        ({"metadata.n.$gte": 1}, "a"),
+        ({"metadata.m": {"like": 1}}, "b"),
+    ],
+)
+def test_saved_rules_that_are_now_refused_keep_their_meaning(open_store, where, routed):
+    stores.put_away(store := open_store(routing=[{"strategy": "selective", "to": ["db"]}]))
+    settings = tomllib.loads((file := store.path / "longhold.toml").read_text())
+    settings["routing"][0]["where"] = json.dumps(where)
+    file.write_text(tomli_w.dumps(settings | {"format": 1}))
+    store = open_store()
+    store.remember("n", id="a", session="s", tags=["x"], metadata={"n": {"$gte": 1}})
+    store.remember("n", id="b", metadata={"m": {"like": 1}})
+    store.sync()
+    assert "".join(id for id in "ab" if store.inspect(id).versions["cold"] is None) == routed
+
+
+@pytest.mark.parametrize(("offset", "hours"), [("+02:00", 2), ("-0500", -5), (" +02", 2), ("Z", 0)])
+def test_a_date_with_an_offset_is_that_whole_day_there(store, offset, hours):
+    start = datetime(2026, 3, 31, tzinfo=UTC) - timedelta(hours=hours)
+    tick, whole, day = timedelta(microseconds=1), timedelta(days=1), f"2026-03-31{offset}"
+    moments = [start - tick, start, start + whole - tick, start + whole]
+    store.remember_many([{"text": "a", "created_at": moment} for moment in moments])
+    assert [each.created_at for each in store.browse({"created_at": day})] == moments[1:3]
+    assert store.count({"created_at": {"$lte": day}}) == 3
+    assert store.remember("a", created_at=day).created_at == start
 
 
 @pytest.mark.parametrize("field", ["created_at", "expires_at"])
