@@ -1,7 +1,6 @@
 """The one way to start Ray: loopback only, token on, and no request to another host."""
 
 import atexit
-import logging
 import os
 import secrets
 import shutil
@@ -9,12 +8,14 @@ import site
 import sys
 import tempfile
 from collections.abc import Mapping
+from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import platformdirs
 
 from longhold.actors.runtime.malloc import ONE_HEAP
+from longhold.actors.runtime.ray import driver
 from longhold.adapters.files import make_folder, replacing
 from longhold.domain.errors import Unavailable
 
@@ -60,6 +61,11 @@ def quiet_environment(home: Path, inherited: Mapping[str, str] = os.environ) -> 
     }
 
 
+def has_tokens() -> bool:
+    """Without them, every user of the machine can run code on a cluster, even on loopback."""
+    return tuple(map(int, version("ray").split(".")[:2])) >= (2, 52)
+
+
 def start_local(**options: Any) -> None:
     """`ray.init(**options)` on a new cluster that ends with this process, or at `ray.shutdown()`.
 
@@ -77,10 +83,7 @@ def start_local(**options: Any) -> None:
     for name in _OF_ANOTHER_CLUSTER:
         os.environ.pop(name, None)
     try:
-        import ray
-
-        quiet = {"include_dashboard": False, "log_to_driver": False, "logging_level": logging.ERROR}
-        ray.init("local", **{**quiet, "_temp_dir": str(folder), "resources": NO_TPU, **options})
+        driver.init("local", **{"include_dashboard": False, "_temp_dir": str(folder), "resources": NO_TPU, **options})
     finally:
         os.environ["HOME"] = home
 

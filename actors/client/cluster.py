@@ -1,7 +1,6 @@
 """Joins a Ray cluster, and finds or starts a store's router there."""
 
 import ipaddress
-import logging
 import os
 import threading
 from contextlib import suppress
@@ -13,6 +12,7 @@ from longhold.actors.protocols import RouterCalls, router_name, router_plan
 from longhold.actors.runtime.calls import Actor
 from longhold.actors.runtime.hold import Notice
 from longhold.actors.runtime.protocol import Directory, Gone
+from longhold.actors.runtime.ray import driver
 from longhold.actors.runtime.ray.presence import cluster_address, is_forked_from_ray, is_on_ray, listens
 from longhold.domain.errors import Unavailable
 
@@ -27,15 +27,15 @@ def join() -> None:
         if is_on_ray():
             return
         if not (address := cluster_address()):
+            if not launcher.has_tokens():
+                raise Unavailable("a Ray before 2.52 is open to all users: upgrade it, or call ray.init yourself")
             return launcher.start_local()
         try:
             if ":" in address and not listens(address):  # Ray would try for minutes
                 raise ConnectionError("nothing answers there")
             if _is_loopback(address):
                 os.environ.setdefault(launcher.LOOPBACK_SWITCH, "0")
-            import ray
-
-            ray.init(address, log_to_driver=False, logging_level=logging.ERROR, configure_logging=False)
+            driver.init(address)
         except Exception as error:
             raise Unavailable(f"cannot join the Ray cluster at {address}: {error}") from error
 

@@ -7,7 +7,7 @@ import yaml
 from jsonschema import ValidationError
 from ray.autoscaler._private.util import prepare_config, validate_config
 
-from benchmarks.local_cluster import CLUSTER_YAML
+from local_cluster import CLUSTER_YAML
 
 
 @pytest.fixture

@@ -1,44 +1,21 @@
-"""One real cluster, from `ray start --head` to the loss of its head, which the last test causes."""
+"""Jobs, and a cluster of several nodes, up to the loss of its head, which the last test causes."""
 
 import json
 import os
 import re
 import time
-import urllib.request
 from contextlib import suppress
 from pathlib import Path
 
 import needs
 import psutil
 import pytest
-from guests import Guest
-from private_clusters import kill, lives, wait_until
-from prometheus_client.parser import text_string_to_metric_families
-
-from benchmarks.local_cluster import LocalCluster
+from processes import kill, lives, wait_until
+from steering import run
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 ANCHORS = 250
 BACK_WITHIN_SECONDS = 30
-
-
-@pytest.fixture(scope="module")
-def cluster():
-    with LocalCluster(LONGHOLD_IDLE_SECONDS="600", RAY_metrics_report_interval_ms="1000") as cluster:
-        yield cluster
-
-
-@pytest.fixture(scope="module")
-def shared(tmp_path_factory):
-    return tmp_path_factory.mktemp("shared")
-
-
-@pytest.fixture(scope="module")
-def client(cluster, shared):
-    """A driver on the head."""
-    guest = Guest("node_guest.py", shared, shared, cluster.environment)
-    yield guest
-    guest.kill()
 
 
 @pytest.fixture
@@ -46,11 +23,6 @@ def workers(cluster):
     """Two that are alive."""
     alive = [node for node in cluster.nodes[1:] if node.processes()]
     return alive + cluster.add_nodes(2 - len(alive))
-
-
-def run(client, expression):
-    """An expression whose value does not matter."""
-    assert client(f"[{expression}, True][-1]") is True
 
 
 def output_of(job):
@@ -72,10 +44,10 @@ def test_jobs_share_a_store_that_outlives_them(cluster, client, shared):
     store = shared / "jobs"
     first = notes(shared / "first.jsonl", ["Dana is allergic to peanuts", "The server is in Oslo"])
     assert "stored 2, skipped 0" in output_of(submit(cluster, "load_job.py", store, first))
+    ended = time.time()
     run(client, "jobs := longhold.open(folder / 'jobs')")
     pids = "sorted(actor.pid for actor in jobs.status().actors)"
     started = [psutil.Process(pid) for pid in client(pids)]
-    ended = client("min(job['EndTime'] for job in ray._private.state.jobs() if job['IsDead'])") / 1000
     assert len(started) == 5 and all(each.create_time() < ended for each in started)
 
     files = [notes(shared / f"{name}.jsonl", [f"{name} {n}" for n in range(600)]) for name in "ab"]
@@ -87,55 +59,9 @@ def test_jobs_share_a_store_that_outlives_them(cluster, client, shared):
     assert all(map(lives, started)), "they are the first job's still"
 
 
-def test_a_store_among_a_jobs_temporary_files_is_refused(client):
-    session = "Path(ray._private.worker.global_worker.node.get_runtime_env_dir_path())"
-    run(client, "clusters.join(folder)")
-    assert "Ray would delete" in client(f"longhold.open({session} / 'working_dir_files' / 'memories')")
-
-
-def test_metrics_reach_rays_endpoint(cluster, client, shared):
-    run(client, "jobs := longhold.open(folder / 'jobs'), jobs.remember('measured'), jobs.recall('measured')")
-    events = client("jobs.status().events")
-    expected = [
-        ("events", {}, events),
-        ("partitions", {}, 1),
-        ("open_partitions", {}, 1),
-        ("conflicts", {}, 0),
-        ("backend_healthy", {"backend": "db"}, 1),
-        ("backend_lag", {"backend": "cold"}, 0),
-    ]
-
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    token = Path(cluster.environment["RAY_AUTH_TOKEN_PATH"]).read_text()
-    opener.addheaders = [("Authorization", f"Bearer {token}")]
-
-    def value(name, tags):
-        with opener.open(f"http://127.0.0.1:{cluster.metrics_port}/metrics", timeout=30) as page:
-            lines = [line for line in page.read().decode().splitlines() if line.startswith("ray_longhold_")]
-        for family in text_string_to_metric_families("\n".join(lines)):
-            for sample in family.samples:
-                wanted = {"store": str(shared / "jobs"), **tags}
-                if sample.name == f"ray_longhold_{name}" and wanted.items() <= sample.labels.items():
-                    return sample.value
-        return None
-
-    run(client, "jobs.sync()")
-    wait_until(lambda: all(value(name, tags) == number for name, tags, number in expected))
-    wait_until(lambda: value("call_seconds_count", {"actor": "Router", "call": "write"}))
-    wait_until(lambda: value("call_seconds_sum", {"actor": "PartitionHost", "call": "search"}))
-
-
-def test_a_client_of_another_version_is_told_so(cluster, client, shared):
-    run(client, "jobs := longhold.open(folder / 'jobs')")
-    other = Guest("node_guest.py", shared, shared, cluster.environment)
-    try:
-        notice = "sys.modules['longhold.actors.cluster_notice']"
-        run(other, f"setattr({notice}, 'version', lambda _: '99')")
-        refusal = other("longhold.open(folder / 'jobs')")
-    finally:
-        other.kill()
-    assert re.match(r"Held: .* is running on Longhold 0\.\d.*this program on Longhold 99.*shut", refusal)
-    assert client("jobs.remember('still serving').version") == 1
+def test_a_store_among_a_jobs_temporary_files_is_refused(cluster):
+    job = submit(cluster, "recall_job.py", "memories", "Where is it?")
+    assert "Ray would delete" in job.communicate(timeout=300)[0] and job.returncode
 
 
 def test_an_actor_is_replaced_on_a_node_that_came_after_the_job(client, workers):
@@ -148,7 +74,7 @@ def test_an_actor_is_replaced_on_a_node_that_came_after_the_job(client, workers)
     assert node in {worker.id for worker in workers}
 
 
-def test_a_dataset_is_embedded_on_several_nodes_and_a_killed_load_goes_on(cluster, client, workers, shared):
+def test_a_dataset_is_embedded_on_several_nodes_and_a_killed_load_goes_on(cluster, client, workers, guest):
     def has_the_model(process):
         with suppress(OSError):
             return "onnxruntime" in Path(f"/proc/{process.pid}/maps").read_text()
@@ -158,13 +84,10 @@ def test_a_dataset_is_embedded_on_several_nodes_and_a_killed_load_goes_on(cluste
         return doomed.process.poll() is not None
 
     load, embedders = "jobs.load(dataset(1600), namespace='survey')", set()
-    doomed = Guest("node_guest.py", shared, shared, cluster.environment)
-    try:
-        run(doomed, "jobs := longhold.open(folder / 'jobs', progress=die_while_loading)")
-        doomed.send(load)
-        wait_until(has_died, 300)
-    finally:
-        doomed.kill()
+    doomed = guest(**cluster.environment)
+    run(doomed, "jobs := longhold.open(folder / 'jobs', progress=die_while_loading)")
+    doomed.send(load)
+    wait_until(has_died, 300)
     assert doomed.process.returncode == -9 and len(embedders) > 1
 
     run(client, "shown := [], jobs := longhold.open(folder / 'jobs', progress=shown.append)")
@@ -202,24 +125,22 @@ def test_a_worker_is_killed_under_load(client, workers, shared, with_router):
     run(client, "store.shutdown()")
 
 
-def test_a_router_that_was_replaced_while_frozen_cannot_write(client, shared, own_runtime):
+def test_a_router_that_was_replaced_while_frozen_cannot_write(client, shared, guest):
     run(client, "store := open_store('frozen'), store.remember('before'), store.sync()")
     old = psutil.Process(client("pid_of_router(store)"))
     old.suspend()
-    successor = Guest("node_guest.py", shared, shared, {})  # on a cluster of its own
-    try:
-        run(client, "stale := send_straight_to_router(store, 'stale'), store._connection._closed.set()")
-        for lock in ("lock", "holder"):  # as a file server takes a silent node's locks
-            (shared / "frozen" / lock).unlink()
-        run(successor, "store := open_store('frozen'), store.remember('after')")
-        old.resume()
-        assert client("stale.result(60)").startswith("Gone")
-        wait_until(lambda: not lives(old))
-        run(successor, "store.sync(), store.shutdown(), store := open_store('frozen')")
-        assert successor("[each.text for each in store.browse()]") == ["before", "after"]
-        assert successor("store.verify().faults") == []
-    finally:
-        successor.kill()
+    run(client, "stale := send_straight_to_router(store, 'stale'), store._connection._closed.set()")
+    for lock in ("lock", "holder"):  # as a file server takes a silent node's locks
+        (shared / "frozen" / lock).unlink()
+    successor = guest()
+    run(successor, "store := open_store('frozen'), store.remember('after')")
+    old.resume()
+    assert client("stale.result(60)").startswith("Gone")
+    wait_until(lambda: not lives(old))
+    run(successor, "store.sync(), store.shutdown(), store := open_store('frozen')")
+    assert successor("[each.text for each in store.browse()]") == ["before", "after"]
+    assert successor("store.verify().faults") == []
+    run(successor, "store.shutdown()")
 
 
 def test_a_node_that_cannot_see_the_folder_does_no_harm(cluster, client, shared):
@@ -242,7 +163,7 @@ def test_a_node_that_cannot_see_the_folder_does_no_harm(cluster, client, shared)
     assert not (shared / "disk" / "theirs").exists()
 
 
-def test_the_store_opens_whole_after_the_head_is_lost(cluster, client, shared, own_runtime):
+def test_the_store_opens_whole_after_the_head_is_lost(cluster, client, shared, guest):
     run(client, "create('headless'), traffic := Traffic(open_store('headless'))")
     wait_until(lambda: client("traffic.has_gone_on(0)"))
     cluster.head.kill()
@@ -251,10 +172,8 @@ def test_the_store_opens_whole_after_the_head_is_lost(cluster, client, shared, o
     for node in cluster.nodes:
         node.kill()
 
-    successor = Guest("node_guest.py", shared, shared, {})
-    try:
-        run(successor, "store := open_store('headless'), store.sync()")
-        assert set(acknowledged) <= set(successor("[each.id for each in store.browse(namespace='traffic')]"))
-        assert successor("store.count(), store.verify().faults") == [ANCHORS, []]
-    finally:
-        successor.kill()
+    successor = guest()
+    run(successor, "store := open_store('headless'), store.sync()")
+    assert set(acknowledged) <= set(successor("[each.id for each in store.browse(namespace='traffic')]"))
+    assert successor("store.count(), store.verify().faults") == [ANCHORS, []]
+    run(successor, "store.shutdown()")

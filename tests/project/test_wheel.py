@@ -1,6 +1,5 @@
 """The built wheel, installed outside the checkout beside this environment's dependencies."""
 
-import ipaddress
 import os
 import re
 import shutil
@@ -11,8 +10,8 @@ import venv
 from pathlib import Path
 from zipfile import ZipFile
 
-import needs
 import pytest
+from network import addresses_in, run_traced
 
 ROOT = Path(__file__).parents[2]
 FOLDERS = {"api": "longhold", **{name: f"longhold/{name}" for name in ("actors", "adapters", "domain")}}
@@ -61,7 +60,7 @@ def test_it_has_every_source_file_under_the_one_name(wheel):
     assert files == {*sources("*.py"), "longhold/py.typed"}
 
 
-def test_the_readme_example_runs_in_a_users_project_and_stays_on_loopback(python, tmp_path, own_runtime):
+def test_the_readme_example_runs_in_a_users_project_and_uses_no_network(python, tmp_path):
     project, trace = tmp_path / "project", tmp_path / "trace"
     for name in FOLDERS:
         (project / name).mkdir(parents=True)
@@ -70,29 +69,10 @@ def test_the_readme_example_runs_in_a_users_project_and_stays_on_loopback(python
     ending = "import domain, sys\nassert domain.MINE and longhold.__file__.startswith(sys.prefix)"
     (project / "main.py").write_text(example + ending)
 
-    # strace ends with the last process, so it sees the private cluster from its start to its exit.
-    calls = "trace=bind,connect,sendto,sendmsg,sendmmsg"
-    strace = [needs.program("strace"), "-f", "--seccomp-bpf", "-s", "64", "-e", calls, "-o", trace]
-    as_a_user = ["env", "-u", "HF_HUB_OFFLINE", "-u", "AWS_EC2_METADATA_DISABLED", python, "main.py"]
-    result = subprocess.run(
-        [sys.executable, ROOT / "scripts/loopback_only.py", *strace, *as_a_user],
-        cwd=project,
-        env=os.environ | {"LONGHOLD_IDLE_SECONDS": "1"},
-        capture_output=True,
-        text=True,
-        timeout=300,
-    )
-    if "permits no network namespace" in result.stderr:
-        needs.lacking(result.stderr)
+    variables = os.environ | {"LONGHOLD_IDLE_SECONDS": "1"}
+    result = run_traced([python, "main.py"], trace, cwd=project, env=variables)
     assert (result.returncode, result.stderr) == (0, "")
     assert re.fullmatch(r"[\d.e-]+ Dana is allergic to peanuts\n", result.stdout)
 
-    pattern = r'sin6?_port=htons\((\d+)\).*?(?:inet_addr\(|inet_pton\(AF_INET6, )"([^"]+)"'
-    reached = set(re.findall(pattern, trace.read_text(errors="replace")))
-    assert len(reached) > 5, "the trace has Ray's own connections"
-    outside = {
-        (host, port)
-        for port, host in reached
-        if port == "53" or not ipaddress.ip_address(host.removeprefix("::ffff:")).is_loopback
-    }
-    assert not outside
+    assert re.search(r"bind\(.*AF_UNIX", trace.read_text(errors="replace")), "the trace has the store's host"
+    assert not addresses_in(trace)

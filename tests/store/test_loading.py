@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from longhold import EmbeddingFailed, InvalidInput, loading
-from longhold.actors.runtime import Gone
+from longhold.actors.runtime.protocol import Gone
 from longhold.actors.runtime.ray import tasks
 from longhold.adapters.models import DEFAULT_MODEL, OnnxModel
 from longhold.domain.replication.reconciliation import BATCH_EVENTS
@@ -117,8 +117,8 @@ def test_few_parts_are_under_way_and_a_failed_one_is_embedded_here(
     sent, ahead = [], []
 
     class Task:
-        def __init__(self, function, model, texts):
-            self.vectors, self.fails = function(model, texts), "note 4" in texts
+        def __init__(self, function, model, probe, texts):
+            self.vectors, self.fails = function(model, probe, texts), "note 4" in texts
             sent.extend(texts)
             ahead.append(len(sent) - store.count())
 
@@ -128,6 +128,7 @@ def test_few_parts_are_under_way_and_a_failed_one_is_embedded_here(
             return self.vectors
 
     monkeypatch.setattr(loading, "PART_ROWS", 2)
+    monkeypatch.setattr(loading, "is_on_ray", lambda: True)
     monkeypatch.setattr(tasks, "cluster_cpus", lambda: 1)
     monkeypatch.setattr(tasks, "spread", Task)
     store, texts = open_store(embedder=DEFAULT_MODEL), [f"note {number}" for number in range(20)]

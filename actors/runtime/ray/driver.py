@@ -1,0 +1,39 @@
+"""`ray.init` on behalf of a program that has not asked for it, and so keeps its process as it was."""
+
+import logging
+import os
+import signal
+import sys
+import threading
+from typing import Any, TextIO
+
+# Ray ends a driver whose cluster has been silent for this long.
+_OUTLIVE_THE_CLUSTER = "RAY_gcs_rpc_server_reconnect_timeout_s", str(2**31 - 1)
+
+
+def init(address: str, **options: Any) -> None:
+    os.environ.setdefault(*_OUTLIVE_THE_CLUSTER)
+    on_sigterm = signal.getsignal(signal.SIGTERM)
+    if sys.stdout and not isinstance(sys.stdout, _OwnOutput):
+        sys.stdout = _OwnOutput(sys.stdout)
+    try:
+        import ray
+
+        ray.init(address, **{"log_to_driver": False, "logging_level": logging.ERROR, **options})
+    finally:
+        if on_sigterm is not None and threading.current_thread() is threading.main_thread():
+            signal.signal(signal.SIGTERM, on_sigterm)
+
+
+class _OwnOutput:
+    """A stdout without the reports of Ray's threads on actors that died, which no setting turns off."""
+
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+
+    def write(self, text: str) -> int:
+        is_rays = threading.current_thread().name == "ray_listen_error_messages"
+        return len(text) if is_rays else self._stream.write(text)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._stream, name)
