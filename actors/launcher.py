@@ -83,7 +83,9 @@ def start_local(**options: Any) -> None:
     for name in _OF_ANOTHER_CLUSTER:
         os.environ.pop(name, None)
     try:
-        driver.init("local", **{"include_dashboard": False, "_temp_dir": str(folder), "resources": NO_TPU, **options})
+        driver.init(
+            "local", **{"include_dashboard": False, "_temp_dir": str(folder), "resources": NO_TPU, **options}
+        )
     finally:
         os.environ["HOME"] = home
 

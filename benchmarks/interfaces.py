@@ -22,13 +22,10 @@ import longhold
 LONGHOLD = str(Path(sys.executable).with_name("longhold"))
 RUNS, QUERIES, WARM_UP, K = 9, 400, 20, 5
 # The least that any program must do to search a store.
-JOIN_AND_EMBED = """
+EMBED = """
 import sys
-from pathlib import Path
-from longhold.actors import clusters
 from longhold.adapters.models import OnnxModel
-clusters.join(Path(sys.argv[1]))
-OnnxModel().embed([sys.argv[2]])
+OnnxModel().embed([sys.argv[1]])
 """
 
 
@@ -45,13 +42,13 @@ def command_line(store, query):
     helping, recalling, least = programs(
         [LONGHOLD, "--help"],
         [LONGHOLD, "recall", query, "--store", store.path],
-        [sys.executable, "-c", JOIN_AND_EMBED, store.path, query],
+        [sys.executable, "-c", EMBED, query],
     )
     print_table(
         ["Program", "seconds"],
         [
             ["`longhold --help`", f"{helping:.2f}"],
-            ["a script that joins the cluster and embeds one query", f"{least:.2f}"],
+            ["a script that only embeds one query", f"{least:.2f}"],
             ["`longhold recall`", f"{recalling:.2f} ({recalling / least:.2f} times the script)"],
         ],
     )

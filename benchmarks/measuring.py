@@ -1,9 +1,14 @@
 """What the speed benchmarks share."""
 
+import socket
+import subprocess
+import sys
 import time
 
 import numpy as np
 import psutil
+
+from longhold.actors.runtime.ray.presence import is_on_ray
 
 
 def timed(function, *arguments, **options):
@@ -44,8 +49,25 @@ def recall_of(found, truth):
     )
 
 
+def bare_call():
+    """The cheapest call to another process: a byte over a Unix socket, and back."""
+    ours, theirs = socket.socketpair()
+    with theirs:
+        echo = "import os\nwhile data := os.read(0, 1): os.write(0, data)"
+        subprocess.Popen([sys.executable, "-c", echo], stdin=theirs)  # it ends with the socket
+
+    def call(*_):
+        ours.sendall(b"x")
+        return ours.recv(1)
+
+    call()
+    return call
+
+
 def bare_ray_call():
-    """The cheapest call that Ray has: bytes to a sync actor and back. The process must be on a cluster."""
+    """The cheapest call that Ray has: bytes to a sync actor and back."""
+    if not is_on_ray():  # Ray would start a cluster that listens on every interface
+        raise RuntimeError("a bare Ray call needs a cluster")
     import ray
 
     @ray.remote(num_cpus=0, enable_task_events=False)
@@ -62,9 +84,14 @@ def folder_megabytes(folder):
     return sum(file.stat().st_blocks for file in folder.rglob("*") if file.is_file()) * 512 / 1e6
 
 
+def processes_of(store):
+    """Each once, however many actors it runs."""
+    return [psutil.Process(pid) for pid in {actor.pid for actor in store.status().actors}]
+
+
 def private_megabytes(store):
     """What its actors hold that the kernel cannot drop or share: mapped files are left out."""
-    maps = (each for actor in store.status().actors for each in psutil.Process(actor.pid).memory_maps())
+    maps = (each for process in processes_of(store) for each in process.memory_maps())
     return sum(each.anonymous for each in maps) / 1e6
 
 

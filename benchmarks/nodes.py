@@ -41,8 +41,8 @@ def measure(folder, data, truth):
         bare = median_ms(bare_ray_call(), range(QUERIES))
         status = store.status()
         store.shutdown()
-    slots = [each for each in status.actors if each.role == "partition"]
-    used = {each.node for each in slots if int(each.name) < len(status.partitions)}
+    partitions = [each for each in status.actors if each.role == "partition"]
+    used = {each.node for each in partitions if int(each.name) < len(status.partitions)}
     figures = np.median(times), np.percentile(times, 99), hybrid, bare
     return [
         len(status.partitions),

@@ -12,10 +12,18 @@ from pathlib import Path
 
 import corpus
 import numpy as np
-import psutil
 import pyarrow as pa
 from engines import vector_table
-from measuring import bare_ray_call, in_turns, median_ms, private_megabytes, recall_of, timed, true_top
+from measuring import (
+    bare_call,
+    in_turns,
+    median_ms,
+    private_megabytes,
+    processes_of,
+    recall_of,
+    timed,
+    true_top,
+)
 
 import longhold
 
@@ -43,7 +51,7 @@ def keep_writing(folder, vectors, started, stop):
 def writes(folder):
     data = corpus.load()
     queries, store = data.query_vectors, loaded(folder, vector_table(data.texts, data.vectors))
-    calls = {"recall": lambda query: store.recall(vector=query), "bare": bare_ray_call()}
+    calls = {"recall": lambda query: store.recall(vector=query), "bare": bare_call()}
 
     def idle():
         time.sleep(2)
@@ -96,7 +104,7 @@ def tenants(folder):
     store = loaded(folder, table.append_column("namespace", names))
     calls = {
         "recall": lambda pair: store.recall(vector=pair[1], namespace=str(pair[0])),
-        "bare": bare_ray_call(),
+        "bare": bare_call(),
     }
     ours, bare = (1e3 * np.median(own) for own in in_turns(calls, asked).values())
     yield "one of 10,000 interleaved namespaces of 100", f"{ours:.2f} ms, {ours / bare:.2f} times a bare call"
@@ -115,7 +123,7 @@ def partitions(folder):
         recall = recall_of(
             [[hit.memory.id for hit in hits] for hits in found], true_top(data.vectors, queries)
         )
-        processes = [psutil.Process(actor.pid) for actor in store.status().actors]
+        processes = processes_of(store)
         yield (
             f"200 partitions, 4 open, round {round}",
             f"{took:.0f} ms, recall {recall:.3f}, {len(processes)} processes, "

@@ -1,4 +1,7 @@
-"""Remembers a few sentences and recalls them, kills a backend on the way, and watches it heal."""
+"""Remembers a few sentences and recalls them, kills a backend on the way, and watches it heal.
+
+It runs twice: in one host process, which is the default, and then as Ray actors.
+"""
 
 import os
 import signal
@@ -12,7 +15,7 @@ FACTS = [
     "Dana is allergic to peanuts.",
     "Dana's daughter starts school in September.",
     "The deploy script fails with ERR_4021 when the cache is cold.",
-    "Dana prefers a window slot on long flights.",
+    "Dana prefers a window seat on long flights.",
 ]
 
 
@@ -28,14 +31,16 @@ def show_backends(store: longhold.Store) -> None:
 
 def main(folder: Path) -> None:
     with longhold.open(folder) as store:
-        print("Remembering. The first run compiles the search code, which takes about 20 seconds.")
+        print("Remembering.")
         store.remember_many([{"text": fact} for fact in FACTS])
         ask(store, "Which food must she avoid?")
         ask(store, "Where does she like to sit in a plane?")
         ask(store, "ERR_4021")
+        actors = store.status().actors
+        print(f"  actors: {len(actors)}, their processes: {len({each.pid for each in actors})}")
 
-        print("Killing the SQLite backend, and deleting its file.")
-        [backend] = [each for each in store.status().actors if (each.role, each.name) == ("backend", "db")]
+        print("Killing the process of the SQLite backend, and deleting its file.")
+        [backend] = [each for each in actors if (each.role, each.name) == ("backend", "db")]
         os.kill(backend.pid, signal.SIGKILL)
         for file in folder.glob("memories.db*"):
             file.unlink()
@@ -51,6 +56,10 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    start_local()  # a ray.init that stays on loopback
     with tempfile.TemporaryDirectory() as folder:
-        main(Path(folder))
+        print("A plain program: the store runs in one host process.\n")
+        main(Path(folder, "plain"))
+
+        print("\nThe same code after ray.init: each actor is a Ray actor.\n")
+        start_local()  # a ray.init that stays on loopback
+        main(Path(folder, "ray"))

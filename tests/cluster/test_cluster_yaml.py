@@ -5,9 +5,8 @@ import subprocess
 import pytest
 import yaml
 from jsonschema import ValidationError
-from ray.autoscaler._private.util import prepare_config, validate_config
-
 from local_cluster import CLUSTER_YAML
+from ray.autoscaler._private.util import prepare_config, validate_config
 
 
 @pytest.fixture

@@ -12,7 +12,6 @@ import pytest
 from network import addresses_in, outside, run_traced
 from traces import places_with
 
-import longhold
 from longhold.actors import launcher
 
 
