@@ -8,6 +8,7 @@ import site
 import sys
 import tempfile
 from collections.abc import Mapping
+from functools import cache
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -77,8 +78,7 @@ def start_local(**options: Any) -> None:
             "Ray is already imported, and would listen on every interface: call ray.init yourself, or set "
             f"{LOOPBACK_SWITCH}=0 before the import"
         )
-    folder, home = Path(tempfile.mkdtemp(prefix="longhold-", dir=SHORT_TEMP)), str(Path.home())
-    atexit.register(_end_local, folder, os.getpid())
+    folder, home = _local_folder(), str(Path.home())
     os.environ.update(quiet_environment(folder / "home"))
     for name in _OF_ANOTHER_CLUSTER:
         os.environ.pop(name, None)
@@ -88,6 +88,14 @@ def start_local(**options: Any) -> None:
         )
     finally:
         os.environ["HOME"] = home
+
+
+@cache
+def _local_folder() -> Path:
+    """One for all the clusters that this process starts, since Ray reads the token only once."""
+    folder = Path(tempfile.mkdtemp(prefix="longhold-", dir=SHORT_TEMP))
+    atexit.register(_end_local, folder, os.getpid())
+    return folder
 
 
 def _end_local(folder: Path, owner: int) -> None:

@@ -28,9 +28,7 @@ def join() -> None:
             return
         if not (address := cluster_address()):
             if not launcher.has_tokens():
-                raise Unavailable(
-                    "a Ray before 2.52 is open to all users: upgrade, or call ray.init"
-                )
+                raise Unavailable("a Ray before 2.52 is open to all users: upgrade, or call ray.init")
             return launcher.start_local()
         try:
             if ":" in address and not listens(address):  # Ray would try for minutes

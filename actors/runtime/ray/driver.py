@@ -7,12 +7,17 @@ import sys
 import threading
 from typing import Any, TextIO
 
-# Ray ends a driver whose cluster has been silent for this long.
-_OUTLIVE_THE_CLUSTER = "RAY_gcs_rpc_server_reconnect_timeout_s", str(2**31 - 1)
+# Else a call that meets a `ray.shutdown()` would start a cluster that listens on every interface.
+_NO_IMPLICIT_START = {"RAY_ENABLE_AUTO_CONNECT": "0"}
+# Ray ends a driver whose cluster has been silent for this long. A cluster's own processes should end so.
+_OUTLIVE_THE_CLUSTER = {"RAY_gcs_rpc_server_reconnect_timeout_s": str(2**31 - 1)}
 
 
 def init(address: str, **options: Any) -> None:
-    os.environ.setdefault(*_OUTLIVE_THE_CLUSTER)
+    """Joins a cluster, or starts one if the address is "local"."""
+    settings = _NO_IMPLICIT_START | ({} if address == "local" else _OUTLIVE_THE_CLUSTER)
+    added = {name: value for name, value in settings.items() if name not in os.environ}
+    os.environ.update(added)
     on_sigterm = signal.getsignal(signal.SIGTERM)
     if sys.stdout and not isinstance(sys.stdout, _OwnOutput):
         sys.stdout = _OwnOutput(sys.stdout)
@@ -21,6 +26,8 @@ def init(address: str, **options: Any) -> None:
 
         ray.init(address, **{"log_to_driver": False, "logging_level": logging.ERROR, **options})
     finally:
+        for name in added:
+            del os.environ[name]
         if on_sigterm is not None and threading.current_thread() is threading.main_thread():
             signal.signal(signal.SIGTERM, on_sigterm)
 

@@ -114,12 +114,15 @@ class RayReply(NamedTuple):
 
 def on_cluster(action: Callable[[], T], session: object = None) -> T:
     """Off a cluster, any Ray call would start one that listens on every interface."""
-    if not is_on_ray() or session not in (None, _session()):
-        raise Gone("this process has left the Ray cluster")
     try:
-        return action()
+        if is_on_ray() and session in (None, _session()):
+            return action()
     except RayError as error:
         raise Gone(str(error)) from None
+    except Exception:
+        if is_on_ray():  # else a `ray.shutdown()` has cut it short
+            raise
+    raise Gone("this process has left the Ray cluster")
 
 
 def _session() -> object:
