@@ -1,4 +1,4 @@
-"""Bulk loads on one machine. test_nodes.py has those that need a cluster."""
+"""Bulk loads on one machine. tests/cluster has those that need a cluster."""
 
 import json
 import random
@@ -9,9 +9,6 @@ import pyarrow.parquet as pq
 import pytest
 
 from longhold import EmbeddingFailed, InvalidInput, loading
-from longhold.actors.runtime.protocol import Gone
-from longhold.actors.runtime.ray import tasks
-from longhold.adapters.models import DEFAULT_MODEL, OnnxModel
 from longhold.domain.replication.reconciliation import BATCH_EVENTS
 from longhold.loading import Loaded
 
@@ -108,33 +105,3 @@ def test_a_bad_source_is_refused_before_anything_is_stored(store, tmp_path):
         with pytest.raises(InvalidInput, match=cause):
             store.load(source)
     assert store.count() == 1
-
-
-@pytest.mark.parametrize("failure", [Gone("a node lacks the model"), TimeoutError()])
-def test_few_parts_are_under_way_and_a_failed_one_is_embedded_here(
-    open_store, tmp_path, monkeypatch, failure
-):
-    sent, ahead = [], []
-
-    class Task:
-        def __init__(self, function, model, probe, texts):
-            self.vectors, self.fails = function(model, probe, texts), "note 4" in texts
-            sent.extend(texts)
-            ahead.append(len(sent) - store.count())
-
-        def result(self, timeout):
-            if self.fails:
-                raise failure
-            return self.vectors
-
-    monkeypatch.setattr(loading, "PART_ROWS", 2)
-    monkeypatch.setattr(loading, "is_on_ray", lambda: True)
-    monkeypatch.setattr(tasks, "cluster_cpus", lambda: 1)
-    monkeypatch.setattr(tasks, "spread", Task)
-    store, texts = open_store(embedder=DEFAULT_MODEL), [f"note {number}" for number in range(20)]
-    with pytest.warns(UserWarning, match="in this process"):
-        assert store.load(lines(tmp_path / "a.jsonl", [{"text": text} for text in texts])) == Loaded(20, 0)
-    assert max(ahead) == 6
-    assert len(sent) == (20 if isinstance(failure, Gone) else 10), "a cluster with no CPU free is left alone"
-    hits = store.recall_many(vectors=OnnxModel().embed(texts), k=1)
-    assert [hit.memory.text for [hit] in hits] == texts
