@@ -92,7 +92,7 @@ def measure(engines, data):
         recalls = {engine.name: tune(engine, queries, below, truth, rows >= LARGE) for engine in engines}
         calls = {engine.name: partial(engine.search, below=below) for engine in engines}
         times = in_turns({**calls, "bare": bare}, queries)
-        print(f"{case}: a bare Ray call took {latency(times.pop('bare'))} ms")
+        print(f"{case}: a bare call took {latency(times.pop('bare'))} ms")
         results = {case: {name: latency(own, recalls[name]) for name, own in times.items()}, **results}
 
     hybrids = {each.name: lambda pair, each=each: each.hybrid(*pair) for each in engines if each.hybrid}
