@@ -1,10 +1,11 @@
 """CRC-32 as zlib computes it, for kernels. It takes 16 bytes a step, with a table for each."""
 
+import zlib
 from typing import Any
 
 import numpy as np
 
-from longhold.adapters.partition.kernels.native import helper
+from longhold.adapters.partition.kernels.kernel import Helper
 from longhold.domain.ragged import Array
 
 _STEP = 16
@@ -24,8 +25,7 @@ def _tables() -> Array:
 _TABLES = _tables()
 
 
-@helper
-def crc32(data: Array, earlier: int) -> Any:
+def _crc32(data: Array, earlier: int) -> Any:
     state, whole = np.int64(earlier) ^ 0xFFFFFFFF, len(data) - len(data) % _STEP
     for start in range(0, whole, _STEP):
         before, state = state, np.int64(0)
@@ -35,3 +35,6 @@ def crc32(data: Array, earlier: int) -> Any:
     for byte in data[whole:]:
         state = (state >> 8) ^ _TABLES[0, np.uint8(state ^ byte)]
     return state ^ 0xFFFFFFFF
+
+
+crc32 = Helper(_crc32, stand_in=zlib.crc32)

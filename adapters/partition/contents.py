@@ -5,10 +5,11 @@ from copy import copy
 from typing import Any
 
 import numpy as np
-from numba import types
 
 from longhold.adapters.partition.checksums import crc32
-from longhold.adapters.partition.kernels.native import address_of, helper, kernel, reads, view
+from longhold.adapters.partition.kernels.kernel import helper, kernel, reads, writes
+from longhold.adapters.partition.kernels.native import address_of, view
+from longhold.adapters.partition.kernels.schedule import SCHEDULE
 from longhold.adapters.storage.arrow_files import Unsound, page_in
 from longhold.adapters.storage.event_files import MappedEventFile, map_event_file
 from longhold.domain.columns import with_room
@@ -17,15 +18,15 @@ from longhold.domain.ragged import Array, Ragged
 
 # The table has a line for each batch: its first row, the address of its heads, and then those of the
 # offsets and the data of labels, text and vectors.
-TABLE = reads(types.int64, 2)
+TABLE = reads(np.int64, 2)
 _LABELS, _TEXT, _VECTORS = 2, 4, 6
 _HEAD_BYTES = HEAD.itemsize
-_BYTES = reads(types.uint8)
+_BYTES = reads(np.uint8)
 
 
 class Contents:
     def __init__(self) -> None:
-        self.size = 0
+        self.size = self._bytes = 0
         self.event_files: list[str] = []
         self._mapped: list[MappedEventFile] = []
         self._batches: list[Events] = []
@@ -41,6 +42,8 @@ class Contents:
         self._table[len(self._batches)] = self.size, *map(address_of, buffers)
         self._batches.append(events)
         self.size += len(events)
+        self._bytes += events.nbytes
+        SCHEDULE.expect(self._bytes)
 
     def adopt(self, event_files: list[str], is_active: bool) -> None:
         """Maps these files in place of the batches that they cover."""
@@ -51,7 +54,7 @@ class Contents:
             if is_active and event_file not in known:
                 page_in(column.data for column in batch.columns)
         batches += self.batches_from(sum(map(len, batches)))
-        self.size, self.event_files, self._mapped = 0, event_files, mapped
+        self.size, self._bytes, self.event_files, self._mapped = 0, 0, event_files, mapped
         self._batches, self._table = [], np.zeros((0, 8), np.int64)
         for batch in batches:
             self.append(batch)
@@ -120,7 +123,7 @@ def _copy(address: int, length: int, target: Array) -> None:
         target[at] = source[at]
 
 
-@kernel(TABLE, reads(types.int64), types.int64, types.int64[::1])
+@kernel(TABLE, reads(np.int64), np.int64, writes(np.int64))
 def _gather_column(table: Array, rows: Array, column: int, offsets: Array) -> Array:
     for at, row in enumerate(rows):
         offsets[at + 1] = offsets[at] + _value_at(table, row, column)[1]
@@ -131,7 +134,7 @@ def _gather_column(table: Array, rows: Array, column: int, offsets: Array) -> Ar
     return data
 
 
-@kernel(TABLE, reads(types.int64))
+@kernel(TABLE, reads(np.int64))
 def _sizes(table: Array, rows: Array) -> Array:
     sizes = np.full(len(rows), _HEAD_BYTES)
     for at, row in enumerate(rows):
@@ -140,7 +143,7 @@ def _sizes(table: Array, rows: Array) -> Array:
     return sizes
 
 
-@kernel(_BYTES, reads(types.int64, 2), _BYTES, _BYTES, _BYTES)
+@kernel(_BYTES, reads(np.int64, 2), _BYTES, _BYTES, _BYTES)
 def _are_intact(heads: Array, offsets: Array, labels: Array, text: Array, vectors: Array) -> bool:
     """As `Events.intact`, without a call to Python for each event."""
     for at in range(offsets.shape[1] - 1):
@@ -153,7 +156,7 @@ def _are_intact(heads: Array, offsets: Array, labels: Array, text: Array, vector
     return True
 
 
-@kernel(TABLE, reads(types.int64))
+@kernel(TABLE, reads(np.int64))
 def _gather(table: Array, rows: Array) -> Any:
     head = np.empty(len(rows) * _HEAD_BYTES, np.uint8)
     for at, row in enumerate(rows):

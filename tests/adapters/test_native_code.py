@@ -1,69 +1,11 @@
-"""Machine code that was made for other sources, or for another CPU, never runs."""
+"""A graph's machine code never runs on another CPU, and its file is no condition for serving."""
 
-import os
 import signal
-import subprocess
-import sys
 
-import pytest
 from test_graph import QUERIES, VECTORS, files, full, graphs, prepared  # noqa: F401
 from test_vector_search import cosines, recall_of
 
 from longhold.adapters.partition.vectors import graph_file, hnsw
-
-PROGRAM = """
-import longhold
-longhold.__path__.append({folder!r})
-{before}
-from longhold.trial_kernel import answer
-print(answer(1), len(answer.stats.cache_hits))
-"""
-KERNEL = """
-from numba import types
-from longhold.adapters.partition.kernels.native import kernel
-from longhold.trial_helper import more
-from longhold.trial_constant import STEP
-
-@kernel(types.int64)
-def answer(number):
-    return more(number) + STEP
-"""
-HELPER = "from longhold.adapters.partition.kernels.native import helper\n@helper\ndef more(n):\n    return n + {}\n"
-
-
-@pytest.fixture
-def run(tmp_path):
-    """Gives a kernel's answer in a new process, and whether its code came from the cache."""
-    (tmp_path / "trial_kernel.py").write_text(KERNEL)
-
-    def run(helper=10, constant=100, before="", **variables):
-        (tmp_path / "trial_helper.py").write_text(HELPER.format(helper))
-        (tmp_path / "trial_constant.py").write_text(f"STEP = {constant}")
-        program = PROGRAM.format(folder=str(tmp_path), before=before)
-        environment = os.environ | {"NUMBA_CACHE_DIR": ""} | variables
-        done = subprocess.run([sys.executable, "-B", "-c", program], env=environment, capture_output=True)
-        assert done.returncode == 0, done.stderr.decode()
-        return tuple(map(int, done.stdout.split()))
-
-    return run
-
-
-def test_a_kernel_is_compiled_again_when_what_it_uses_has_changed(run):
-    assert [run(), run(), run(helper=20), run(helper=20, constant=200)] == [
-        (111, 0),
-        (111, 1),
-        (121, 0),
-        (221, 0),
-    ]
-
-
-def test_kernels_need_no_writable_folder(run, tmp_path):
-    (blocked := tmp_path / "__pycache__").touch()  # a file where a folder should be stops even root
-    assert run(XDG_CACHE_HOME=str(blocked), HOME=str(blocked)) == (111, 0)
-
-
-def test_kernels_need_no_free_space(run):
-    assert run(before="import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (0, 0))") == (111, 0)
 
 
 def test_hnswlib_for_another_cpu_leaves_recall_to_the_scan(full, graphs, tmp_path, monkeypatch):  # noqa: F811

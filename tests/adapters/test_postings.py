@@ -4,12 +4,15 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from test_interpreter import both_ways  # noqa: F401
 
 from longhold.adapters.partition.indexing import words
 from longhold.adapters.partition.indexing.postings import Postings, Run, marked
 from longhold.adapters.partition.kernels.bitmaps import to_bitmap
 from longhold.domain.query.terms import exactly
 from longhold.domain.ranking.matching import Statistics, bm25
+
+pytestmark = pytest.mark.usefixtures("both_ways")
 
 
 def random_term(chance):

@@ -6,17 +6,17 @@ The turn makes the error of an estimated cosine the same for any data, which let
 from typing import Any
 
 import numpy as np
-from numba import types
 
-from longhold.adapters.partition.kernels.native import has_bit, helper, kernel, reads, set_bit
+from longhold.adapters.partition.kernels.kernel import helper, kernel, reads, writes
+from longhold.adapters.partition.kernels.native import has_bit, set_bit
 from longhold.domain.ragged import Array
 
 # A code is a line: its words of bits, then a word with its row and its distance from the centre.
-LINES = reads(types.uint64, 2)
+LINES = reads(np.uint64, 2)
 _NO_VECTOR = np.float32(1e4)  # a distance at which no score is possible
 
 
-@kernel(types.float32[::1], fastmath=True)
+@kernel(writes(np.float32), fastmath=True)
 def _hadamard(values: Array) -> None:
     for at in range(0, len(values), 4):
         a, b, c, d = values[at], values[at + 1], values[at + 2], values[at + 3]
@@ -32,9 +32,7 @@ def _hadamard(values: Array) -> None:
     values *= np.float32(len(values) ** -0.5)
 
 
-@kernel(
-    reads(types.float32), reads(types.float32), reads(types.float32, 2), types.float32[::1], fastmath=True
-)
+@kernel(reads(np.float32), reads(np.float32), reads(np.float32, 2), writes(np.float32), fastmath=True)
 def turn(vector: Array, centre: Array, signs: Array, turned: Array) -> Any:
     """Writes the unit vector's turned offset from the centre. Returns its length."""
     squares = distance = np.float32(0)
@@ -78,8 +76,8 @@ def _last_word(row: int, distance: float) -> Any:
 
 
 @kernel(
-    reads(types.float32, 2), reads(types.int64), reads(types.int64), reads(types.float32),
-    reads(types.float32, 2), types.uint64[:, ::1],
+    reads(np.float32, 2), reads(np.int64), reads(np.int64), reads(np.float32),
+    reads(np.float32, 2), writes(np.uint64, 2),
 )  # fmt: skip
 def encode(vectors: Array, which: Array, rows: Array, centre: Array, signs: Array, lines: Array) -> None:
     """Into lines that are all zeros."""
@@ -96,13 +94,13 @@ def encode(vectors: Array, which: Array, rows: Array, centre: Array, signs: Arra
         lines[at, -1] = _last_word(rows[at], distance)
 
 
-@kernel(types.uint64[:, ::1], reads(types.int64))
+@kernel(writes(np.uint64, 2), reads(np.int64))
 def erase(lines: Array, places: Array) -> None:
     for place in places:
         lines[place, :-1], lines[place, -1] = 0, _last_word(row_of(lines, place), _NO_VECTOR)
 
 
-@kernel(LINES, reads(types.uint64))
+@kernel(LINES, reads(np.uint64))
 def places_of(lines: Array, rows: Array) -> Array:
     """The codes that belong to these rows. Both are bitmaps."""
     places = np.zeros((len(lines) + 63) >> 6, np.uint64)

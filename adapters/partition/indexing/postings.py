@@ -10,18 +10,18 @@ from copy import copy
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
 
-from longhold.adapters.partition.kernels.native import ONE, address_of, helper, kernel, prefetch, reads, view
+from longhold.adapters.partition.kernels.kernel import helper, kernel, reads
+from longhold.adapters.partition.kernels.native import ONE, address_of, prefetch, view
 from longhold.domain.query.terms import Span
 from longhold.domain.ragged import Array, Ragged
 
 # Runs are merged up to this many postings. A larger merge would keep a write waiting.
 _LARGEST_MERGE = 1 << 20
-_RUN = types.Tuple(tuple(map(reads, (types.int64, types.uint8, types.int64, types.int32, types.uint16))))
-_TABLE = reads(types.int64, 2)  # for each run: one more than it has terms, and its arrays' addresses
+_RUN = tuple(map(reads, (np.int64, np.uint8, np.int64, np.int32, np.uint16)))
+_TABLE = reads(np.int64, 2)  # for each run: one more than it has terms, and its arrays' addresses
 # For each span and run: the address of its rows, that of their counts, and how many there are.
-SLICES = reads(types.int64, 3)
+SLICES = reads(np.int64, 3)
 
 
 class Run(NamedTuple):
@@ -119,7 +119,7 @@ def counts_in(slices: Array, span: int, run: int) -> Any:
     return view(slices[span, run, 1], slices[span, run, 2], np.uint16)
 
 
-@kernel(SLICES, reads(types.uint64))
+@kernel(SLICES, reads(np.uint64))
 def marked(slices: Array, among: Array) -> Array:
     """A bitmap of the rows that are in a slice, and among these."""
     bitmap = np.zeros(len(among), np.uint64)
@@ -147,7 +147,7 @@ def _matched_after(byte: int, matched: int, needle: Array, borders: Array) -> An
     return matched + (byte == needle[matched])
 
 
-@kernel(reads(types.int64), reads(types.uint8), types.int64, reads(types.uint8))
+@kernel(reads(np.int64), reads(np.uint8), np.int64, reads(np.uint8))
 def contains(offsets: Array, data: Array, skipped: int, needle: Array) -> Array:
     """Which values have the needle after their first `skipped` bytes, by Knuth, Morris and Pratt."""
     found, borders = np.zeros(len(offsets) - 1, np.bool_), np.zeros(len(needle) + 1, np.int64)
@@ -170,7 +170,7 @@ def _term_at(table: Array, run: int, term: int) -> Any:
     return view(table[run, 2] + start, end - start, np.uint8)
 
 
-@kernel(_TABLE, reads(types.int64), reads(types.uint8))
+@kernel(_TABLE, reads(np.int64), reads(np.uint8))
 def _lower_bounds(table: Array, offsets: Array, data: Array) -> Array:
     """How many terms of each run precede each value. The searches keep step, to wait for memory together."""
     found, left = np.zeros((len(table), len(offsets) - 1), np.int64), table[:, 0] - 1
@@ -189,7 +189,7 @@ def _lower_bounds(table: Array, offsets: Array, data: Array) -> Array:
     return found
 
 
-@kernel(_TABLE, reads(types.int64), reads(types.uint8))
+@kernel(_TABLE, reads(np.int64), reads(np.uint8))
 def _slices(table: Array, bounds: Array, bound_data: Array) -> Array:
     terms, slices = (
         _lower_bounds(table, bounds, bound_data),
@@ -205,14 +205,15 @@ def _slices(table: Array, bounds: Array, bound_data: Array) -> Array:
     return slices
 
 
-@kernel(reads(types.int64), types.int64)
+@kernel(reads(np.int64), np.int64)
 def _grouped(postings: Array, terms: int) -> Any:
     """Counts the repeats among sorted (term, row) pairs."""
     starts = np.zeros(terms + 1, np.int64)
     rows, counts, size = np.empty(len(postings), np.int32), np.zeros(len(postings), np.uint16), 0
     for at, posting in enumerate(postings):
         size += at == 0 or posting != postings[at - 1]
-        rows[size - 1], counts[size - 1] = posting & 0xFFFFFFFF, min(counts[size - 1] + 1, 0xFFFF)
+        rows[size - 1] = posting & 0xFFFFFFFF
+        counts[size - 1] = min(np.int64(counts[size - 1]) + 1, 0xFFFF)
         starts[(posting >> 32) + 1] = size
     return starts, rows[:size], counts[:size]
 

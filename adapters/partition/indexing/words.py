@@ -6,27 +6,19 @@ Their `slices` have one span for each term of the question, or for each seed's s
 from typing import Any
 
 import numpy as np
-from numba import types
 
 from longhold.adapters.partition.indexing.postings import SLICES, counts_in, rows_in
 from longhold.adapters.partition.kernels.bitmaps import count_rows, to_rows
-from longhold.adapters.partition.kernels.native import (
-    has_bit,
-    helper,
-    kernel,
-    offer,
-    precedes,
-    reads,
-    set_bit,
-)
+from longhold.adapters.partition.kernels.kernel import helper, kernel, reads
+from longhold.adapters.partition.kernels.native import has_bit, offer, precedes, set_bit
 from longhold.adapters.partition.vectors.scores import STRENGTH, strength_part
 from longhold.domain.ragged import Array
 from longhold.domain.ranking.matching import K1, B
 
-_BITMAP = reads(types.uint64)
+_BITMAP = reads(np.uint64)
 
 
-@kernel(SLICES, _BITMAP, reads(types.int32), types.int64)
+@kernel(SLICES, _BITMAP, reads(np.int32), np.int64)
 def statistics(slices: Array, visible: Array, lengths: Array, all_length: int) -> Any:
     """The total length of the visible rows, and how many of them have each term."""
     total, having = 0, np.zeros(len(slices), np.int64)
@@ -51,7 +43,7 @@ def _extent(slices: Array, run: int) -> Any:
     return first, max(end - first, 0)
 
 
-@kernel(SLICES, _BITMAP, reads(types.int32), reads(types.float64), types.float64, STRENGTH, types.int64)
+@kernel(SLICES, _BITMAP, reads(np.int32), reads(np.float64), np.float64, STRENGTH, np.int64)
 def best_by_keywords(
     slices: Array, selected: Array, lengths: Array, weights: Array, mean_length: float, strength: Any,
     size: int,
@@ -81,7 +73,7 @@ def best_by_keywords(
     return rows[rows >= 0]
 
 
-@kernel(SLICES, reads(types.int64))
+@kernel(SLICES, reads(np.int64))
 def frequencies_of(slices: Array, rows: Array) -> Array:
     frequencies = np.zeros((len(rows), len(slices)), np.int32)
     for term in range(len(slices)):
@@ -94,7 +86,7 @@ def frequencies_of(slices: Array, rows: Array) -> Array:
     return frequencies
 
 
-@kernel(_BITMAP, reads(types.uint32), reads(types.uint32))
+@kernel(_BITMAP, reads(np.uint32), reads(np.uint32))
 def without_copies(selected: Array, fingerprints: Array, unwanted: Array) -> Array:
     """The selected rows, less those with one of these fingerprints, which are sorted."""
     left, suspects = selected.copy(), np.zeros(64, np.uint64)  # most rows are cleared by one bit
@@ -117,7 +109,7 @@ def _keep_nearest(nearest: Array, row: int, side: int, created_at: Array) -> Non
                 break
 
 
-@kernel(SLICES, _BITMAP, reads(types.int64), reads(types.int64), reads(types.int64), types.int64)
+@kernel(SLICES, _BITMAP, reads(np.int64), reads(np.int64), reads(np.int64), np.int64)
 def turns_around(
     slices: Array, selected: Array, created_at: Array, seed_times: Array, seed_rows: Array, reach: int
 ) -> Array:

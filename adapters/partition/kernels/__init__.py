@@ -1,1 +1,1 @@
-"""How the search code is compiled and cached, and what all of it shares."""
+"""How the search code is interpreted, compiled and cached, and what all of it shares."""

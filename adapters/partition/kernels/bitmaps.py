@@ -1,9 +1,9 @@
 """Sets of rows, one bit each, in 64-bit words."""
 
 import numpy as np
-from numba import types
 
-from longhold.adapters.partition.kernels.native import ONE, kernel, lowest_bit, popcount, reads, set_bit
+from longhold.adapters.partition.kernels.kernel import kernel, reads, writes
+from longhold.adapters.partition.kernels.native import ONE, lowest_bit, popcount, set_bit
 from longhold.domain.ragged import Array
 
 
@@ -17,7 +17,7 @@ def to_bitmap(mask: Array) -> Array:
     return bitmap
 
 
-@kernel(reads(types.uint64))
+@kernel(reads(np.uint64))
 def count_rows(bitmap: Array) -> int:
     count = 0
     for word in bitmap:
@@ -25,7 +25,7 @@ def count_rows(bitmap: Array) -> int:
     return count
 
 
-@kernel(reads(types.uint64))
+@kernel(reads(np.uint64))
 def to_rows(bitmap: Array) -> Array:
     rows, count = np.empty(count_rows(bitmap), np.int64), 0
     for start in range(0, len(bitmap), 32):
@@ -41,13 +41,13 @@ def to_rows(bitmap: Array) -> Array:
     return rows
 
 
-@kernel(types.uint64[::1], reads(types.int64))
+@kernel(writes(np.uint64), reads(np.int64))
 def add_rows(bitmap: Array, rows: Array) -> None:
     for row in rows:
         set_bit(bitmap, row)
 
 
-@kernel(types.uint64[::1], reads(types.int64))
+@kernel(writes(np.uint64), reads(np.int64))
 def remove_rows(bitmap: Array, rows: Array) -> None:
     for row in rows:
         bitmap[row >> 6] &= ~(ONE << np.uint64(row & 63))

@@ -1,50 +1,16 @@
-"""What the compiled kernels share: array types, raw memory access, bit tricks and a heap.
+"""What the kernels share: raw memory access, bit tricks and a heap."""
 
-The kernels have explicit signatures, so that they compile once, at import, and are cached on disk.
-"""
-
-from collections.abc import Callable
-from functools import partial
+import ctypes
+import sys
 from typing import Any
 
 import numpy as np
-from llvmlite import ir
-from numba import carray, njit, types
-from numba.core import cgutils
-from numba.extending import intrinsic
 
-from longhold.adapters.partition.kernels.cache import digest_of_sources
+from longhold.adapters.partition.kernels.kernel import Instruction, helper
 from longhold.domain.ragged import Array, Bytes
 
 ONE = np.uint64(1)
-Kernel = Callable[..., Any]
-
-
-def reads(item: Any, dimensions: int = 1) -> Any:
-    """The type of an array that may be mapped from a file."""
-    return types.Array(item, dimensions, "C", readonly=True)
-
-
-def kernel(*arguments: Any, fastmath: bool = False) -> Callable[[Kernel], Kernel]:
-    jit = partial(njit, arguments, nogil=True, error_model="numpy", fastmath=fastmath)
-
-    def compile(function: Kernel) -> Kernel:
-        compiled: Kernel
-        try:
-            # The name goes into the cache's file names. `reads` stands for this file's instructions.
-            function.__qualname__ += f"_{digest_of_sources(function, reads)}"
-            compiled = jit(cache=True)(function)
-        except Exception:  # no folder is writable, or the disk is full, or the cache is damaged
-            compiled = jit(cache=False)(function)
-        return compiled
-
-    return compile
-
-
-def helper(function: Kernel) -> Kernel:
-    """Called from kernels only, and compiled into them."""
-    compiled: Kernel = njit(forceinline=True, error_model="numpy")(function)
-    return compiled
+_Memory = ctypes.c_char * sys.maxsize
 
 
 def address_of(buffer: Array | Bytes) -> int:
@@ -53,39 +19,19 @@ def address_of(buffer: Array | Bytes) -> int:
     return int(array.ctypes.data)
 
 
-def _instruction(result: Any, argument: Any) -> Callable[[Kernel], Kernel]:
-    def define(emit: Kernel) -> Kernel:
-        def typed(typing_context: Any, value: Any) -> Any:
-            return result(argument), lambda context, builder, signature, values: emit(builder, values[0])
-
-        instruction: Kernel = intrinsic(typed)
-        return instruction
-
-    return define
+@Instruction
+def popcount(word: Any) -> int:
+    return int(word).bit_count()
 
 
-@_instruction(types.voidptr, types.int64)
-def _pointer(builder: Any, address: Any) -> Any:
-    return builder.inttoptr(address, cgutils.voidptr_t)
+@Instruction
+def prefetch(address: int) -> None:
+    """Asks the CPU for memory that will be read soon. The interpreter is too slow to gain by it."""
 
 
-@_instruction(types.int64, types.uint64)
-def popcount(builder: Any, word: Any) -> Any:
-    return builder.ctpop(word)
-
-
-@_instruction(types.int64, types.int64)
-def prefetch(builder: Any, address: Any) -> Any:
-    flag = ir.IntType(32)
-    type = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
-    function = cgutils.get_or_insert_function(builder.module, type, "llvm.prefetch.p0")
-    builder.call(function, [builder.inttoptr(address, cgutils.voidptr_t), flag(0), flag(2), flag(1)])
-    return address
-
-
-@helper
+@Instruction
 def view(address: int, length: int, dtype: Any) -> Any:
-    return carray(_pointer(address), length, dtype)
+    return np.frombuffer(_Memory.from_address(int(address)), dtype, length)
 
 
 @helper

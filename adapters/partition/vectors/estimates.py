@@ -11,7 +11,8 @@ from typing import Any
 
 import numpy as np
 
-from longhold.adapters.partition.kernels.native import helper, offer, popcount
+from longhold.adapters.partition.kernels.kernel import helper
+from longhold.adapters.partition.kernels.native import offer, popcount
 from longhold.adapters.partition.vectors.planes import READ
 from longhold.domain.ragged import Array
 

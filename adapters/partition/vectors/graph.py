@@ -12,11 +12,11 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import types
 
 from longhold.adapters.partition.contents import Contents
 from longhold.adapters.partition.kernels.bitmaps import count_rows
-from longhold.adapters.partition.kernels.native import has_bit, kernel, offer, reads
+from longhold.adapters.partition.kernels.kernel import kernel, reads, writes
+from longhold.adapters.partition.kernels.native import has_bit, offer
 from longhold.adapters.partition.vectors.codes import vectors_of
 from longhold.adapters.partition.vectors.graph_file import GraphFile
 from longhold.adapters.partition.vectors.nearest import Wanted
@@ -147,8 +147,8 @@ def _by_graph(ready: Ready, effort: int, queries: Array, wanted: Wanted, scan: C
 
 
 @kernel(
-    reads(types.int64, 2), reads(types.float32, 2), reads(types.uint64), STRENGTH, types.float64,
-    types.float64, types.float64[:, ::1], types.int64[:, ::1],
+    reads(np.int64, 2), reads(np.float32, 2), reads(np.uint64), STRENGTH, np.float64,
+    np.float64, writes(np.float64, 2), writes(np.int64, 2),
 )  # fmt: skip
 def _settle(
     nearest: Array, cosines: Array, selected: Array, strength: Any, strongest: float, floor: float,

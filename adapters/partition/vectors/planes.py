@@ -7,10 +7,10 @@ would, each digit of the sums in a bitmap of its own, so one instruction counts 
 from typing import Any
 
 import numpy as np
-from numba import types
 
 from longhold.adapters.partition.indexing.encoding import LINES, distance_of, row_of
-from longhold.adapters.partition.kernels.native import ONE, helper, kernel, reads
+from longhold.adapters.partition.kernels.kernel import helper, kernel, reads, writes
+from longhold.adapters.partition.kernels.native import ONE
 from longhold.domain.columns import with_room
 from longhold.domain.ragged import Array
 
@@ -18,8 +18,8 @@ READ = 64  # planes for a query
 TILE = 512  # blocks, of 64 rows, that lie together
 DIGITS = 7
 _GROUP = 8  # blocks that are laid out at once, to fill whole cache lines
-BITS = reads(types.uint64, 3)  # [tile, dimension, block in the tile]
-EXTREMES = reads(types.float32, 3)  # [tile, (least distance, greatest distance, greatest peak), block]
+BITS = reads(np.uint64, 3)  # [tile, dimension, block in the tile]
+EXTREMES = reads(np.float32, 3)  # [tile, (least distance, greatest distance, greatest peak), block]
 
 
 class Planes:
@@ -53,7 +53,7 @@ def _transpose(squares: Array) -> None:
         mask ^= mask << np.uint64(step)
 
 
-@kernel(LINES, reads(types.float32), types.int64, types.uint64[:, :, ::1], types.float32[:, :, ::1])
+@kernel(LINES, reads(np.float32), np.int64, writes(np.uint64, 3), writes(np.float32, 3))
 def _lay_out(lines: Array, peak: Array, start: int, bits: Array, extremes: Array) -> None:
     """From the code at `start` on. The last code fills the rest of its group."""
     words = lines.shape[1] - 1
@@ -96,7 +96,7 @@ def _four(values: Array, at: int) -> Any:
     return values[at], values[at + 1], values[at + 2], values[at + 3]
 
 
-@kernel(reads(types.uint64, 2), reads(types.uint64), reads(types.uint64), types.uint64[::1])
+@kernel(reads(np.uint64, 2), reads(np.uint64), reads(np.uint64), writes(np.uint64))
 def count_agreeing(tile: Array, chosen: Array, flips: Array, digits: Array) -> None:
     """For each row of the tile, how many of the chosen bits are set once flipped. `digits` is flat."""
     digits[:] = 0

@@ -5,12 +5,12 @@ ones finely. Only a row that could still reach the top is scored from its real v
 from typing import Any
 
 import numpy as np
-from numba import types
 
 from longhold.adapters.partition.contents import TABLE, vectors_at
 from longhold.adapters.partition.indexing.encoding import LINES, distance_of, row_of, turn
 from longhold.adapters.partition.kernels.bitmaps import to_rows
-from longhold.adapters.partition.kernels.native import helper, kernel, offer, prefetch, reads
+from longhold.adapters.partition.kernels.kernel import helper, kernel, reads, writes
+from longhold.adapters.partition.kernels.native import offer, prefetch
 from longhold.adapters.partition.vectors.estimates import choose_planes, cosine_at, fine_angle, weigh
 from longhold.adapters.partition.vectors.planes import (
     BITS,
@@ -24,14 +24,14 @@ from longhold.adapters.partition.vectors.scores import STRENGTH, cosine, strengt
 from longhold.domain.ragged import Array
 
 _NEVER = -1e9
-_BITMAP, _VECTORS = reads(types.uint64), reads(types.float32, 2)
+_BITMAP, _VECTORS = reads(np.uint64), reads(np.float32, 2)
 # The centre, the turn's signs, the unit queries, the least cosine, the margin, and whether the codes
 # are further passages, whose rows may be in the top already.
-_ASKED = types.Tuple((reads(types.float32), _VECTORS, _VECTORS, types.float64, types.float64, types.boolean))
-_TOPS = types.float64[:, ::1], types.int64[:, ::1]
-_WEIGHED = types.Tuple((types.uint64[:, ::1], types.float64, types.float64))
+_ASKED = (reads(np.float32), _VECTORS, _VECTORS, np.float64, np.float64, np.bool_)
+_TOPS = writes(np.float64, 2), writes(np.int64, 2)
+_WEIGHED = (writes(np.uint64, 2), np.float64, np.float64)
 # A query, its distance from the centre, its weights, the least cosine, and whether rows may repeat.
-_QUERY = types.Tuple((reads(types.float32), types.float32, _WEIGHED, types.float64, types.boolean))
+_QUERY = (reads(np.float32), np.float32, _WEIGHED, np.float64, np.bool_)
 
 
 @helper
@@ -61,7 +61,7 @@ def _prefetch_vector(address: int, dimensions: int) -> None:
 
 
 @kernel(
-    TABLE, LINES, reads(types.int64), _QUERY, STRENGTH, types.float64[::1], types.int64[::1], fastmath=True
+    TABLE, LINES, reads(np.int64), _QUERY, STRENGTH, writes(np.float64), writes(np.int64), fastmath=True
 )  # fmt: skip
 def _judge(
     table: Array, lines: Array, places: Array, query: Any, strength: Any, scores: Array, rows: Array
@@ -122,8 +122,8 @@ def _rough_bound(extremes: Array, block: int, query_distance: float, angle: floa
 
 
 @kernel(
-    _BITMAP, _BITMAP, reads(types.float32, 2), types.float32, reads(types.float32), types.float32,
-    types.float32[::1], fastmath=True,
+    _BITMAP, _BITMAP, reads(np.float32, 2), np.float32, reads(np.float32), np.float32,
+    writes(np.float32), fastmath=True,
 )  # fmt: skip
 def _bound_blocks(
     selected: Array,
@@ -146,7 +146,7 @@ def _bound_blocks(
 
 
 @kernel(
-    BITS, EXTREMES, reads(types.float64), TABLE, LINES, _BITMAP, _ASKED, STRENGTH, *_TOPS, fastmath=True
+    BITS, EXTREMES, reads(np.float64), TABLE, LINES, _BITMAP, _ASKED, STRENGTH, *_TOPS, fastmath=True
 )  # fmt: skip
 def scan_planes(
     bits: Array, extremes: Array, leanings: Array, table: Array, lines: Array, selected: Array, asked: Any,

@@ -3,10 +3,10 @@
 from typing import Any
 
 import numpy as np
-from numba import types
 
 from longhold.adapters.partition.contents import TABLE, vectors_at
-from longhold.adapters.partition.kernels.native import helper, kernel, offer, reads, view
+from longhold.adapters.partition.kernels.kernel import helper, kernel, reads, writes
+from longhold.adapters.partition.kernels.native import offer, view
 from longhold.domain.model.strength import faded
 from longhold.domain.ragged import Array
 
@@ -14,11 +14,9 @@ Top = tuple[Array, Array]  # scores and rows, a heap for each query; row -1 is n
 _faded = helper(faded)
 
 # Peak strength, when it began to fade, tier, reinforcements, half-lives by tier, weight, and now.
-STRENGTH = types.Tuple(
-    (
-        reads(types.float32), reads(types.int64), reads(types.uint8), reads(types.int32),
-        reads(types.float64), types.float64, types.int64,
-    )
+STRENGTH = (
+    reads(np.float32), reads(np.int64), reads(np.uint8), reads(np.int32),
+    reads(np.float64), np.float64, np.int64,
 )  # fmt: skip
 
 
@@ -28,12 +26,12 @@ def strength_part(strength: Any, row: int) -> Any:
     return weight * _faded(peak[row], now - fades_from[row], half_lives[tier[row]], reinforcements[row])
 
 
-@kernel(STRENGTH, reads(types.int64))
+@kernel(STRENGTH, reads(np.int64))
 def strength_parts(strength: Any, rows: Array) -> Array:
     return np.array([strength_part(strength, row) for row in rows], np.float64)
 
 
-@kernel(TABLE, types.int64, reads(types.float32), fastmath=True)
+@kernel(TABLE, np.int64, reads(np.float32), fastmath=True)
 def cosine(table: Array, row: int, query: Array) -> Any:
     """Of the unit query and the row's nearest passage. -2 if it has no vector."""
     address, length = vectors_at(table, row)
@@ -48,7 +46,7 @@ def cosine(table: Array, row: int, query: Array) -> Any:
     return min(best, np.float32(1))
 
 
-@kernel(TABLE, reads(types.int64), reads(types.float32))
+@kernel(TABLE, reads(np.int64), reads(np.float32))
 def cosines(table: Array, rows: Array, query: Array) -> Array:
     return np.array([cosine(table, row, query) for row in rows], np.float32)
 
@@ -58,7 +56,7 @@ def empty_top(queries: int, k: int, floor: float) -> Top:
     return np.full((queries, k), floor - 1e-3), np.full((queries, k), -1)
 
 
-@kernel(types.float64[:, ::1], types.int64[:, ::1], STRENGTH)
+@kernel(writes(np.float64, 2), writes(np.int64, 2), STRENGTH)
 def best_first(scores: Array, rows: Array, strength: Any) -> Any:
     """Empties a top. Returns each query's count, the rows, and their cosines and strengths."""
     counts = (rows >= 0).sum(axis=1)
