@@ -19,7 +19,6 @@ from longhold.adapters.backends.manifests import (
 )
 from longhold.adapters.backends.parquet_files import is_data_file, read_file, write_file
 from longhold.adapters.backends.parquet_layout import MOST_BYTES, DataFile, Loss, holding, plan, settle
-from longhold.adapters.backends.s3 import S3Folder
 from longhold.adapters.backends.urls import local_path, scheme_of
 from longhold.adapters.transfer.tables import from_table, to_table
 from longhold.domain.errors import Unavailable
@@ -46,8 +45,7 @@ class ParquetBackend:
     cold = True
 
     def __init__(self, location: Location) -> None:
-        is_local = scheme_of(location.url) == "parquet"
-        self._folder: Folder = LocalFolder(local_path(location)) if is_local else S3Folder(location.url)
+        self._folder = _folder_at(location)
         self._parsed: tuple[bytes, Catalog] | None = None
         self._unreadable: set[DataFile] = set()
         self._tidy = False  # whether the folder is known to have no leftovers
@@ -212,6 +210,14 @@ class ParquetBackend:
             yield
         except OSError as error:
             raise Unavailable(f"{self._folder.where}: {error}") from error
+
+
+def _folder_at(location: Location) -> Folder:
+    if scheme_of(location.url) == "parquet":
+        return LocalFolder(local_path(location))
+    from longhold.adapters.backends.s3 import S3Folder  # slow to import
+
+    return S3Folder(location.url)
 
 
 def _where(table: pa.Table, mask: Array) -> pa.Table:

@@ -4,7 +4,6 @@ import re
 import secrets
 
 import pyarrow as pa
-import pyarrow.parquet as pq
 from xxhash import xxh3_64_hexdigest
 
 from longhold.adapters.backends.folders import Folder
@@ -18,6 +17,8 @@ _COMPRESSED = dict.fromkeys([*SCHEMA.names, "tags.list.element"], "zstd")
 
 
 def write_file(folder: Folder, table: pa.Table) -> DataFile:
+    import pyarrow.parquet as pq  # slow to import, and opening a store seldom needs it
+
     sink = pa.BufferOutputStream()
     pq.write_table(
         table,
@@ -36,6 +37,8 @@ def write_file(folder: Folder, table: pa.Table) -> DataFile:
 
 def read_file(folder: Folder, file: DataFile) -> pa.Table | None:
     """None if it is missing or damaged. Page checksums would not cover the footer, so we have a digest."""
+    import pyarrow.parquet as pq
+
     content = folder.read(file.name)
     if content is None or xxh3_64_hexdigest(content) != file.digest:
         return None

@@ -50,13 +50,19 @@ def _is_model(folder: Path) -> bool:
     return os.path.isfile(folder / TOKENIZER) and graph_in(folder) is not None  # noqa: PTH113
 
 
-def _cached(name: str, revision: str | None) -> Path | None:
-    from huggingface_hub import try_to_load_from_cache
+def _cache() -> Path:
+    """Where the hub's library keeps its files. Importing it to ask would take longer than loading a model."""
+    setting = os.environ.get
+    home = setting("HF_HOME", f"{setting('XDG_CACHE_HOME', '~/.cache')}/huggingface")
+    named = setting("HF_HUB_CACHE", setting("HUGGINGFACE_HUB_CACHE", f"{home}/hub"))
+    return Path(os.path.expandvars(os.path.expanduser(named)))  # noqa: PTH111
 
-    tokenizer = try_to_load_from_cache(name, TOKENIZER, revision=revision)
-    if isinstance(tokenizer, str) and _is_model(Path(tokenizer).parent):
-        return Path(tokenizer).parent
-    return None
+
+def _cached(name: str, revision: str | None) -> Path | None:
+    repository, commit = _cache() / f"models--{name.replace('/', '--')}", revision or "main"
+    if (branch := repository / "refs" / commit).is_file():
+        commit = branch.read_text()
+    return folder if _is_model(folder := repository / "snapshots" / commit) else None
 
 
 def _download(name: str, revision: str | None) -> Path:
@@ -69,6 +75,6 @@ def _download(name: str, revision: str | None) -> Path:
         raise EmbeddingFailed(f"the model {name!r} needs {TOKENIZER} and one of {', '.join(GRAPHS)}")
     for file in (TOKENIZER_SETTINGS, SENTENCE_SETTINGS, POOLING_SETTINGS, f"{graph}_data", graph):
         if file in offered:
-            hf_hub_download(name, file, revision=revision)
+            hf_hub_download(name, file, revision=revision, cache_dir=_cache())
     # Last, so that an interrupted download is not taken for a whole model.
-    return Path(hf_hub_download(name, TOKENIZER, revision=revision)).parent
+    return Path(hf_hub_download(name, TOKENIZER, revision=revision, cache_dir=_cache())).parent

@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from longhold.adapters.forks import no_fork
 from longhold.adapters.models import hub
 from longhold.adapters.models.hub import DEFAULT_MODEL, fetch_model
 from longhold.domain.errors import EmbeddingFailed, LongholdError
@@ -49,7 +50,7 @@ class OnnxModel:
             raise EmbeddingFailed(f"the model {self.name!r} failed: {error}") from error
 
     def _loaded(self) -> "_Encoder":
-        with self._loading:
+        with no_fork, self._loading:
             if self._encoder is None:
                 self._encoder = _Encoder(fetch_model(self.name))
             return self._encoder
@@ -61,7 +62,8 @@ class OnnxModel:
         def work() -> None:
             try:
                 for row in rows:
-                    vectors[row] = encoder.encode(texts[row])
+                    with no_fork:
+                        vectors[row] = encoder.encode(texts[row])
             finally:
                 for _ in rows:  # an error or Ctrl-C stops the other threads too
                     pass

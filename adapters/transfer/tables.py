@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from longhold.domain.errors import InvalidInput
 from longhold.domain.history.events import HEAD, NEVER, Events
@@ -47,7 +46,7 @@ SCHEMA = pa.schema(
         "checksum": pa.uint32(),
     }
 )
-_NAMES = {"tier": pa.array(TIERS), "kind": pa.array(KINDS)}
+_NAMES = {"tier": TIERS, "kind": KINDS}  # `pa.array` here would import pandas as each store starts
 _NULL_MEANS = {"expires_at": NEVER, "reinforced_at": 0, "parent": 0}
 _BLANK_IN_TOMBSTONE = ("tier", "kind", "importance", "created_at", "expires_at")
 _HEAD_FIELDS = [name for name in SCHEMA.names if name in (HEAD.names or ())]
@@ -91,7 +90,7 @@ def _head_column(head: Array, name: str) -> pa.Array:
     if name in _BLANK_IN_TOMBSTONE:
         null = np.where(head["forgotten"], values == 0, null)
     if name in _NAMES:
-        return _NAMES[name].take(pa.array(values, mask=null))
+        return pa.array(_NAMES[name]).take(pa.array(values, mask=null))
     return pa.array(values, SCHEMA.field(name).type, mask=null)
 
 
@@ -103,7 +102,9 @@ def _head(columns: dict[str, pa.Array]) -> Array:
             head[name] = np.frombuffer(column.buffers()[1], "V16", len(column), column.offset * 16)
             continue
         if name in _NAMES:
-            column = pc.index_in(column, _NAMES[name])
+            from pyarrow.compute import index_in  # slow to import
+
+            column = index_in(column, pa.array(_NAMES[name]))
         elif column.type == _TIME:
             column = column.view(pa.int64())
         if column.null_count:

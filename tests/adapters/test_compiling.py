@@ -3,9 +3,9 @@
 import os
 import subprocess
 import sys
-import time
 
 import pytest
+from processes import wait_until
 
 from longhold.adapters.locks import try_lock
 
@@ -19,7 +19,13 @@ from longhold.trial_constant import STEP
 def answer(number):
     return more(number) + STEP
 """
-HELPER = "from longhold.adapters.partition.kernels.kernel import helper\n@helper\ndef more(n):\n    return n + {}\n"
+HELPER = """
+from longhold.adapters.partition.kernels.kernel import helper
+
+@helper
+def more(number):
+    return number + {}
+"""
 # Every Python of a test runs this first, also the one that fills the cache.
 SITE = """
 import sys, longhold
@@ -58,17 +64,9 @@ def run(tmp_path):
     return run
 
 
-def await_filler(tmp_path):
-    deadline = time.monotonic() + 300
-    while not (lock := try_lock(tmp_path / "cache/longhold/kernels.lock")):
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
-    lock.close()
-
-
 def test_short_programs_answer_without_numba_and_one_process_fills_the_cache_for_all(run, tmp_path):
     assert run(SMALL, at_once=5) == [(111, 0)] * 5
-    await_filler(tmp_path)
+    wait_until(lambda: try_lock(tmp_path / "cache/longhold/kernels.lock"), 300).close()
     assert run(LARGE) == [(111, 1)]
     assert run(SMALL) == [(111, 0)]
     assert (tmp_path / "fillers").read_text() == "+"

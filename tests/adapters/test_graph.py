@@ -1,11 +1,13 @@
 """The graph of a full partition gives the scan's answers, and is only a cache."""
 
+import signal
+
 import numpy as np
 import pytest
 import stores
-from test_vector_search import ROWS, clustered, cosines, load, recall_of
+from vectors import ROWS, clustered, cosines, load, recall_of
 
-from longhold.adapters.partition.vectors import graph
+from longhold.adapters.partition.vectors import graph, graph_file, hnsw
 
 VECTORS, QUERIES = np.split(clustered(np.random.default_rng(3), 32).astype(np.float32), [ROWS])
 
@@ -101,3 +103,25 @@ def test_none_is_built_beside_a_fast_scan(full, graphs, monkeypatch):
     monkeypatch.setattr(graph, "SLOW_SCAN", 0)
     full.recall_many(vectors=QUERIES)
     assert graphs[-1].preparing is None
+
+
+def test_hnswlib_for_another_cpu_leaves_recall_to_the_scan(full, graphs, tmp_path, monkeypatch):
+    (tmp_path / "hnswlib.py").write_text(f"import os; os.kill(os.getpid(), {int(signal.SIGILL)})")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(hnsw, "_suits_this_cpu", hnsw._suits_this_cpu.__wrapped__)
+    assert prepared(full, graphs) is None
+    assert "another CPU" in graphs[-1].health.status.last_error
+    assert recall_of(full.recall_many(vectors=QUERIES), cosines(QUERIES, VECTORS)) >= 0.98
+
+
+def test_a_graph_that_cannot_be_saved_serves_and_is_saved_later(full, graphs, monkeypatch):
+    def no_space(*_):
+        raise OSError("no space")
+
+    with monkeypatch.context() as patch:
+        patch.setattr(graph_file, "digest_of", no_space)
+        ready = prepared(full, graphs)
+    assert ready and files(full) == [] and "no space" in graphs[-1].health.status.last_error
+    graphs[-1].health._retry_at = 0
+    assert prepared(full, graphs) is ready
+    assert len(files(full)) == 1 and not graphs[-1].health.status.failing

@@ -98,7 +98,7 @@ import os, sys
 model = OnnxModel()
 assert not {"onnxruntime", "tokenizers", "huggingface_hub"} & set(sys.modules)
 model.embed(["a"])
-assert os.environ["ORT_DISABLE_TELEMETRY"] == "1"
+assert os.environ["ORT_DISABLE_TELEMETRY"] == "1" and "huggingface_hub" not in sys.modules
 """
     with socket.create_server(("127.0.0.1", 0)) as hub:
         result = run(code, hub)

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from test_interpreter import both_ways  # noqa: F401
+from comparing_kernels import both_ways  # noqa: F401
 
 from longhold.adapters.partition.indexing import words
 from longhold.adapters.partition.indexing.postings import Postings, Run, marked

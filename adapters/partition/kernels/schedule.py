@@ -7,13 +7,13 @@ the code is loaded in the background once it would pay. With much data, a call w
 from __future__ import annotations
 
 import atexit
-import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
+from longhold.adapters.forks import no_fork
 from longhold.adapters.partition.kernels.cache import Cache
 
 if TYPE_CHECKING:
@@ -32,11 +32,8 @@ class Schedule:
         self._most_bytes, self._seconds = 0, 0.0
         self._started: set[str] = set()
         self._is_ending = False
-        self._compiler = threading.Lock()  # a fork or an exit in the midst of numba would hang or crash
+        self._compiler = threading.Lock()
         atexit.register(self._end)
-        os.register_at_fork(
-            before=self._compiler.acquire, after_in_parent=self._compiler.release, after_in_child=self._forked
-        )
 
     def expect(self, size: int) -> None:
         """Kernels will reach this many bytes by address, which their arguments do not show."""
@@ -63,7 +60,7 @@ class Schedule:
         return Cache(self.kernels)
 
     def _machine_code(self, kernel: Kernel, may_compile: bool) -> Function:
-        with self._compiler:
+        with no_fork, self._compiler:
             if self._is_ending and threading.current_thread().name == self._load_all.__name__:
                 raise SystemExit  # ends this thread only
             from longhold.adapters.partition.kernels.compiler import Compiler
@@ -88,11 +85,8 @@ class Schedule:
             with suppress(RuntimeError):  # Python is exiting
                 threading.Thread(target=work, name=work.__name__, daemon=daemon).start()
 
-    def _forked(self) -> None:
-        self._started.clear()
-        self._compiler.release()
-
     def _end(self) -> None:
+        """An exit beside a thread that is inside LLVM could crash."""
         self._is_ending = True
         with self._compiler:
             pass
