@@ -3,7 +3,7 @@
 import json
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -82,13 +82,9 @@ class _Encoder:
         # ONNX Runtime reports to its maker unless this is set before it is imported.
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
-        from tokenizers import Tokenizer, Truncation
 
         onnxruntime.disable_telemetry_events()
-        tokenizer = Tokenizer.from_file(folder / hub.TOKENIZER)
-        tokenizer.padding = None
-        tokenizer.truncation = Truncation(max_length=_window(folder))
-        self._tokenizer = tokenizer.compile()
+        self._token_ids = _tokenizer(folder)
 
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # no pool of its own, so nothing spins after a call
@@ -103,7 +99,7 @@ class _Encoder:
         self.dimensions = len(self.encode("a"))
 
     def encode(self, text: str) -> Array:
-        ids = np.array([self._tokenizer.encode(text, encode_special_tokens=True).ids], np.int64)
+        ids = np.array([self._token_ids(text)], np.int64)
         known = {
             "input_ids": ids,
             "attention_mask": np.ones_like(ids),
@@ -114,6 +110,22 @@ class _Encoder:
         vector = output if output.ndim == 1 else pooled(output, self._pooling)
         unit: Array = vector / np.linalg.norm(vector)
         return unit
+
+
+def _tokenizer(folder: Path) -> Callable[[str], Any]:
+    """Gives a text's token ids. Transformers needs a `tokenizers` before 1.0, which has other calls."""
+    import tokenizers
+
+    tokenizer: Any = tokenizers.Tokenizer.from_file(str(folder / hub.TOKENIZER))
+    if tokenizers.__version__.startswith("0."):
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(_window(folder))
+        tokenizer.encode_special_tokens = True
+        return lambda text: tokenizer.encode(text).ids
+    tokenizer.padding = None
+    tokenizer.truncation = tokenizers.Truncation(max_length=_window(folder))
+    compiled = tokenizer.compile()
+    return lambda text: compiled.encode(text, encode_special_tokens=True).ids
 
 
 def pooled(tokens: Array, mode: str) -> Any:

@@ -46,6 +46,7 @@ def test_every_kernel_does_the_same_both_ways(both_ways, open_store, monkeypatch
             for row in range(25)
         )
         assert store.recall("tea in the garden")
+    store.forget("0-3")
     assert store.recall("piano", where={"metadata.place": {"$contains": "ff"}, "metadata.row": {"$gt": 2}})
     assert store.recall("sister", where={"text": {"$contains": "tea"}})
     for few in (nearest._FEW, 0):

@@ -18,7 +18,7 @@ from longhold.domain.ragged import Array, Ragged
 
 # Runs are merged up to this many postings. A larger merge would keep a write waiting.
 _LARGEST_MERGE = 1 << 20
-_RUN = tuple(map(reads, (np.int64, np.uint8, np.int64, np.int32, np.uint16)))
+_RUN = reads(np.int64), reads(np.uint8), reads(np.int64), reads(np.int32), reads(np.uint16)
 _TABLE = reads(np.int64, 2)  # for each run: one more than it has terms, and its arrays' addresses
 # For each span and run: the address of its rows, that of their counts, and how many there are.
 SLICES = reads(np.int64, 3)
@@ -212,8 +212,7 @@ def _grouped(postings: Array, terms: int) -> Any:
     rows, counts, size = np.empty(len(postings), np.int32), np.zeros(len(postings), np.uint16), 0
     for at, posting in enumerate(postings):
         size += at == 0 or posting != postings[at - 1]
-        rows[size - 1] = posting & 0xFFFFFFFF
-        counts[size - 1] = min(np.int64(counts[size - 1]) + 1, 0xFFFF)
+        rows[size - 1], counts[size - 1] = posting & 0xFFFFFFFF, min(counts[size - 1], 0xFFFE) + 1
         starts[(posting >> 32) + 1] = size
     return starts, rows[:size], counts[:size]
 

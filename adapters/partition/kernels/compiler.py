@@ -40,7 +40,7 @@ class Compiler:
     def _kernel(self, kernel: Kernel, linked: Function) -> Function:
         # The name goes into the cache's file names.
         linked.__qualname__ += f"_{digest_of_sources(kernel, sys.modules[__name__])}"
-        jit = partial(njit, linked, nogil=True, error_model="numpy", fastmath=kernel.fastmath)
+        jit: Function = partial(njit, linked, nogil=True, error_model="numpy", fastmath=kernel.fastmath)
         signature = tuple(map(_numba_type, kernel.signature))
         try:
             dispatcher = jit(cache=True)

@@ -1,7 +1,7 @@
 """Kernels: functions that are written once, and run by the interpreter until their machine code is wanted.
 
 A kernel must mean the same to numba and to numpy. They differ on a narrow number beside a literal: numba
-widens it, and numpy does not. So a kernel widens by itself whatever could overflow.
+widens it, and numpy does not. So a kernel must not count on that to avoid an overflow.
 """
 
 import time

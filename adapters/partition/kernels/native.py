@@ -10,7 +10,7 @@ from longhold.adapters.partition.kernels.kernel import Instruction, helper
 from longhold.domain.ragged import Array, Bytes
 
 ONE = np.uint64(1)
-_Memory = ctypes.c_char * sys.maxsize
+_Memory: Any = ctypes.c_char * sys.maxsize
 
 
 def address_of(buffer: Array | Bytes) -> int:
