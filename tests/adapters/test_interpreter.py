@@ -81,6 +81,7 @@ def test_a_count_stops_at_its_greatest_both_ways(both_ways):  # noqa: F811
     "wrong", [np.zeros(4, np.int64), np.zeros(8, np.uint64)[::2], np.zeros((2, 2), "u8")]
 )
 def test_the_interpreter_refuses_what_machine_code_refuses(wrong):
-    for way in (count_rows.interpret, SCHEDULE._machine_code(count_rows, may_compile=True)):
+    SCHEDULE.load_all()
+    for way in (count_rows.interpret, count_rows.compiled):
         with pytest.raises(TypeError):
             way(wrong)

@@ -5,6 +5,7 @@ from copy import deepcopy
 import numpy as np
 import pytest
 
+import longhold.adapters.partition.search  # noqa: F401  (it imports every kernel)
 from longhold.adapters.partition.kernels.kernel import Kernel
 from longhold.adapters.partition.kernels.schedule import SCHEDULE
 
@@ -32,11 +33,12 @@ def written(kernel, arguments):
 @pytest.fixture
 def both_ways(monkeypatch):
     """Makes each call of a kernel both ways, and compares. It is the set of those that were called."""
+    SCHEDULE.load_all()
     called, differences = set(), []
 
     def call(kernel, *arguments):
         copies = deepcopy(arguments)
-        result = SCHEDULE._machine_code(kernel, may_compile=True)(*arguments)
+        result = kernel.compiled(*arguments)
         try:
             assert_same(
                 (kernel.interpret(*copies), written(kernel, copies)), (result, written(kernel, arguments))
@@ -47,6 +49,5 @@ def both_ways(monkeypatch):
         return result
 
     monkeypatch.setattr(Kernel, "__call__", call)
-    monkeypatch.setattr(SCHEDULE, "note_interpreted", lambda seconds: None)
     yield called
     assert differences == []

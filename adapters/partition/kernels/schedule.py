@@ -47,13 +47,22 @@ class Schedule:
         if size < (_BYTES_WORTH_LOADING if is_filled else _BYTES_WORTH_COMPILING):
             return kernel.interpret
         compiled = self._machine_code(kernel, may_compile=True)
-        self._start_once(self._load_all, daemon=True)
+        self._start_once(self.load_all, daemon=True)
         return compiled
 
     def note_interpreted(self, seconds: float) -> None:
         self._seconds += seconds
         if self._seconds > _SECONDS_WORTH_LOADING:
-            self._start_once(self._load_all, daemon=True)
+            self._start_once(self.load_all, daemon=True)
+
+    def load_all(self) -> None:
+        """Returns once every kernel that has been imported has its machine code."""
+        if self._cache.is_filled():
+            with suppress(LookupError):
+                return self._load_each(may_compile=False)
+            self._cache.mark(is_filled=False)  # it is for another CPU or another numba, or is damaged
+        self._cache.fill()
+        self._load_each(may_compile=True)  # only what the other process could not leave in the cache
 
     @cached_property
     def _cache(self) -> Cache:
@@ -61,19 +70,11 @@ class Schedule:
 
     def _machine_code(self, kernel: Kernel, may_compile: bool) -> Function:
         with no_fork, self._compiler:
-            if self._is_ending and threading.current_thread().name == self._load_all.__name__:
+            if self._is_ending and threading.current_thread().name == self.load_all.__name__:
                 raise SystemExit  # ends this thread only
             from longhold.adapters.partition.kernels.compiler import Compiler
 
             return Compiler(self._cache, may_compile).machine_code(kernel)
-
-    def _load_all(self) -> None:
-        if self._cache.is_filled():
-            with suppress(LookupError):
-                return self._load_each(may_compile=False)
-            self._cache.mark(is_filled=False)  # it is for another CPU or another numba, or is damaged
-        self._cache.fill()
-        self._load_each(may_compile=True)  # only what the other process could not leave in the cache
 
     def _load_each(self, may_compile: bool) -> None:
         for kernel in self.kernels:
