@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from longhold.adapters.storage.event_files import Changes
     from longhold.domain.history.commands import Command, Merge
     from longhold.domain.history.events import Events
-    from longhold.domain.history.ledger import Past
+    from longhold.domain.history.lineage import Origins, Past
     from longhold.domain.model.memory import Conflict
     from longhold.domain.ports import Manifest
     from longhold.domain.query.layout import Layout, Marks
@@ -143,6 +143,7 @@ class InspectorCalls(Protocol):
 
     def used(self, keys: list[bytes], /) -> list[bool]: ...
     def pasts(self, keys: list[bytes], /) -> dict[bytes, Past]: ...
+    def origins(self) -> Origins: ...
     def inspect(self, key: bytes, /) -> Inspection | None: ...
     def conflicts(self) -> list[Conflict]: ...
     @urgent

@@ -26,6 +26,8 @@ from longhold.embedding import Embedding
 
 @dataclass(frozen=True)
 class Imported:
+    """What an import read and stored."""
+
     rows: int
     stored: int  # the other rows were exported versions that the store has, or has since forgotten
     namespaces: dict[str, int]  # rows in each
@@ -52,7 +54,7 @@ def export_file(
                 yield events
 
     try:
-        write_export(file, format, overwrite, chosen(), embedder)
+        write_export(file, format, overwrite, chosen(), embedder, connection.ask(RouterCalls.origins))
     finally:
         connection.show(None)
     return written
@@ -60,6 +62,8 @@ def export_file(
 
 @dataclass
 class Import:
+    """One run of `import_file`. It checks every row, and only then stores them."""
+
     connection: Connection
     embedding: Embedding
     reader: RowReader
@@ -99,7 +103,11 @@ class Import:
         return draft
 
     def _command(self, drafts: list[Draft]) -> Command:
-        return self._merger.merge(drafts) if self._exported else Remember(to_events(drafts))
+        return (
+            self._merger.without_forgotten(self._merger.merge(drafts))
+            if self._exported
+            else Remember(to_events(drafts))
+        )
 
 
 def _refusing_all(rows: Iterator[Row]) -> Iterator[Row]:

@@ -22,6 +22,7 @@ from longhold.domain.config.settings import Settings
 from longhold.domain.errors import LongholdError, WriteFailed
 from longhold.domain.history.commands import Command, Merge, new_command_id
 from longhold.domain.history.events import Events
+from longhold.domain.history.lineage import history_of
 from longhold.domain.model import times
 from longhold.domain.query.layout import Layout
 from longhold.domain.ragged import Array
@@ -31,7 +32,10 @@ from longhold.domain.reports import Progress
 
 
 class Engine(EngineCalls):
-    """Opening one recovers the history from whichever copies are left."""
+    """Holds the journal, the backends, the partitions and the writer of one open store.
+
+    Making one recovers the history from whichever copies are left.
+    """
 
     def __init__(
         self,
@@ -83,7 +87,9 @@ class Engine(EngineCalls):
 
     def history(self, key: bytes) -> Events:
         with self.journal.lock:
-            return self.journal.read(self.journal.ledger.history(key))
+            standing = self.journal.ledger.standing(key)
+        events = self.journal.read(history_of(self.journal.ledger, standing))
+        return Events.empty() if events.head["forgotten"].any() else events  # it was erased meanwhile
 
     def page(self, numbers: Array) -> tuple[Events, int]:
         """Those of the first few events that are not forgotten, and how many it looked at."""

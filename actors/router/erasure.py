@@ -14,8 +14,10 @@ _NONE = np.zeros(0, "<i8")
 
 
 class Erasure:
-    """A file lists the versions whose erasure has begun until the backends have followed, however many
-    restarts that takes."""
+    """Runs erasures and counts what is left to erase.
+
+    A file lists the versions whose erasure has begun, until the backends have followed, across restarts.
+    """
 
     def __init__(self, engine: Engine, reembedding: Reembedding) -> None:
         self._engine, self._journal, self._array = engine, engine.journal, engine.array

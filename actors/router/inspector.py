@@ -10,19 +10,21 @@ from longhold.actors.router.background import Background
 from longhold.actors.router.engine import Engine
 from longhold.actors.router.erasure import Erasure
 from longhold.domain.errors import LongholdError
-from longhold.domain.history.ledger import Past
+from longhold.domain.history.ledger import Standing
+from longhold.domain.history.lineage import Origins, Past, conflicts_of, history_of, origins_of, past_of
 from longhold.domain.model import times
 from longhold.domain.model.memory import Conflict, to_memories
 from longhold.domain.model.strength import strength_of
 from longhold.domain.ragged import Array
 from longhold.domain.reports import ActorStatus, Address, BackendStatus, Inspection, PartitionStatus, Status
 
+_FORKS_AT_ONCE = 1024
 _PATIENCE_SECONDS = 5.0
 _GLANCE_SECONDS = 1.0  # for an actor that has started, and may be busy or stopped
 
 
 class Inspector(InspectorCalls):
-    """Its calls only read."""
+    """Answers questions about the store. It only reads, and does long work outside the journal's lock."""
 
     def __init__(self, engine: Engine, background: Background, erasure: Erasure) -> None:
         self._engine, self._journal = engine, engine.journal
@@ -35,23 +37,29 @@ class Inspector(InspectorCalls):
 
     def pasts(self, keys: list[bytes]) -> dict[bytes, Past]:
         """For those of the keys that the store has used."""
+        ledger = self._journal.ledger
         with self._journal.lock:
-            pasts = {key: self._journal.ledger.past(key) for key in set(keys)}
-        return {key: past for key, past in pasts.items() if past.standing.number}
+            standings = {key: ledger.standing(key) for key in set(keys)}
+        return {key: past_of(ledger, standing) for key, standing in standings.items() if standing.number}
+
+    def origins(self) -> Origins:
+        with self._journal.lock:
+            size = self._journal.ledger.size
+        return origins_of(self._journal.ledger, size)
 
     def in_force(self, time: int) -> Array | None:
         """A bit for each event number: whether it was current at `time`. None unless a clock was wrong."""
         with self._journal.lock:
-            current = self._journal.ledger.in_force(time, times.now())
-        return None if current is None else np.packbits(current)
+            timeline = self._journal.ledger.timeline(now := times.now())
+        return None if timeline is None else np.packbits(timeline.in_force(time, now))
 
     def inspect(self, key: bytes) -> Inspection | None:
         engine, journal = self._engine, self._journal
         with journal.lock:
-            standing, history = journal.ledger.standing(key), np.sort(journal.ledger.history(key))
-            if not standing.exists:
+            if not (standing := journal.ledger.standing(key)).exists:
                 return None
             event = journal.read(np.array([standing.number]))
+        history = np.sort(history_of(journal.ledger, standing))
         return Inspection(
             to_memories(event)[0],
             Address(*divmod(standing.number - 1, journal.archive.capacity)),
@@ -60,9 +68,8 @@ class Inspector(InspectorCalls):
         )
 
     def conflicts(self) -> list[Conflict]:
-        read = self._journal.read
-        with self._journal.lock:
-            sides = [to_memories(read(numbers)) for numbers in self._sides()]
+        read = map(self._journal.read, self._sides())
+        sides = (to_memories(events) for events in read if not events.head["forgotten"].any())
         return [Conflict(current, others) for current, *others in sides]
 
     def status(self) -> Status:
@@ -83,7 +90,7 @@ class Inspector(InspectorCalls):
                 for name, replica in engine.array.replicas.items()
                 if name in settings.backends
             }
-            conflicts = len(self._sides())
+        conflicts = len(self._sides())
         capacity = settings.partition_capacity
         partitions = [
             PartitionStatus(min(capacity, size - number * capacity), number < active, number in opened)
@@ -104,13 +111,18 @@ class Inspector(InspectorCalls):
         return None
 
     def _sides(self) -> list[Array]:
-        """For each memory in conflict, its current version and then each other that nothing was made from."""
-        ledger, sides = self._journal.ledger, []
-        for key in dict.fromkeys(self._journal.read(ledger.forks()).head["key"].tolist()):
-            leaves, current = ledger.leaves(key), ledger.standing(key).number
-            if len(others := leaves[leaves != current]):
-                sides.append(np.array([current, *others]))
-        return sides
+        """The versions in each conflict, with the current one first."""
+        journal, ledger = self._journal, self._journal.ledger
+        standings: dict[bytes, Standing] = {}
+        with journal.lock:
+            forks = ledger.forks()
+        for start in range(0, len(forks), _FORKS_AT_ONCE):
+            keys = journal.read(forks[start : start + _FORKS_AT_ONCE]).head["key"].tolist()
+            with journal.lock:
+                for key in keys:
+                    if key not in standings:
+                        standings[key] = ledger.standing(key)
+        return conflicts_of(ledger, list(standings.values()))
 
     def _warnings(self, backends: dict[str, BackendStatus]) -> list[str]:
         warnings = [f"repaired on opening: {repair}" for repair in self._engine.repairs]

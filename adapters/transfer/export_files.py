@@ -1,7 +1,8 @@
 """Writes versions of memories as JSON Lines or Parquet, with the same columns in both."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,8 @@ from longhold.adapters.transfer.record_files import File, format_of, name_of, pa
 from longhold.adapters.transfer.tables import to_table
 from longhold.domain.errors import InvalidInput, WriteFailed
 from longhold.domain.history.events import Events
-from longhold.domain.history.exported import FORMAT, MARK, STORED
+from longhold.domain.history.exported import FORMAT, MARK, ORIGIN, STORED
+from longhold.domain.history.lineage import Origins
 from longhold.domain.history.merging import contents_of
 
 FORMATS = ("jsonl", "parquet")
@@ -23,13 +25,14 @@ _GROUP_BYTES = 32 << 20
 
 
 def write_export(
-    file: File, format: str | None, overwrite: bool, batches: Iterable[Events], embedder: str | None
-) -> None:
+    file: File, format: str | None, overwrite: bool, batches: Iterable[Events], embedder: str | None,
+    origins: Origins,
+) -> None:  # fmt: skip
     """A file at a path appears whole or not at all."""
     write = _write_parquet if format_of(file, format, FORMATS) == "parquet" else _write_lines
     try:
         with _opened(path, overwrite) if (path := path_of(file)) else nullcontext(file) as stream:
-            write(stream, batches, embedder)
+            write(stream, batches, partial(_table, embedder, origins))
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -44,30 +47,32 @@ def _opened(path: Path, overwrite: bool) -> AbstractContextManager[Any]:
     return publishing(path.resolve())
 
 
-def _table(events: Events, embedder: str | None) -> pa.Table:
+def _table(embedder: str | None, origins: Origins, events: Events) -> pa.Table:
     table = to_table(events).select(STORED)
     table = table.add_column(0, MARK, pa.repeat(pa.scalar(FORMAT, pa.int32()), len(table)))
+    for name, like, values in zip(ORIGIN, ("recorded_at", "version"), origins.of(events), strict=True):
+        table = table.append_column(name, pa.array(values, table[like].type))
     table = table.append_column("digest", pa.array([each.digest for each in contents_of(events)], pa.int64()))
     return table.append_column("embedder", pa.repeat(pa.scalar(embedder, pa.string()), len(table)))
 
 
-def _write_lines(stream: Any, batches: Iterable[Events], embedder: str | None) -> None:
+def _write_lines(stream: Any, batches: Iterable[Events], table_of: Callable[[Events], pa.Table]) -> None:
     for events in batches:
-        for row in rows_of(_table(events, embedder)):
+        for row in rows_of(table_of(events)):
             row["vectors"] = [vector.tolist() for vector in row["vectors"]]
             stream.write(to_json(row) + b"\n")  # many times faster with floats than `json` is
     stream.flush()
 
 
-def _write_parquet(stream: Any, batches: Iterable[Events], embedder: str | None) -> None:
-    schema = _table(Events.empty(), embedder).schema
+def _write_parquet(stream: Any, batches: Iterable[Events], table_of: Callable[[Events], pa.Table]) -> None:
+    schema = table_of(Events.empty()).schema
     repeating = ["namespace", "tier", "kind", "session", "speaker", "embedder"]
     writer = pq.ParquetWriter(
         stream, schema, compression="zstd", use_dictionary=repeating, write_page_checksum=True
     )
     with writer:
         for events in _grouped(batches):
-            writer.write_table(_table(events, embedder))
+            writer.write_table(table_of(events))
 
 
 def _grouped(batches: Iterable[Events]) -> Iterator[Events]:

@@ -9,12 +9,16 @@ from longhold.domain.ragged import Array
 
 
 class Remember(NamedTuple):
+    """Stores each draft as a new memory, or as the next version of the one with its id."""
+
     drafts: Events
     supersedes: str | None = None  # an id in the namespace of the one draft
     only_new: bool = False  # whether to leave out ids that the store has, or has forgotten
 
 
 class Update(NamedTuple):
+    """Changes some fields of a memory, as a new version."""
+
     namespace: str
     id: str
     fields: Draft
@@ -22,11 +26,15 @@ class Update(NamedTuple):
 
 
 class Reinforce(NamedTuple):
+    """Counts one more use of a memory, so that it fades more slowly."""
+
     namespace: str
     id: str
 
 
 class Forget(NamedTuple):
+    """Ends the lives of these memories."""
+
     keys: list[bytes]
     only_if: list[int] | None = None  # for each, the event that must still be its current one
 

@@ -73,6 +73,8 @@ class Position(NamedTuple):
 
 @dataclass(frozen=True, slots=True, eq=False)
 class Events:
+    """A batch of events, as four columns with a row for each."""
+
     head: Array
     labels: Ragged  # UTF-8 JSON: see `Labels`
     text: Ragged  # UTF-8

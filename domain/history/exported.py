@@ -7,7 +7,8 @@ import numpy as np
 
 from longhold.domain.errors import InvalidInput, check_format
 from longhold.domain.history.commands import Merge
-from longhold.domain.history.ledger import Past
+from longhold.domain.history.ledger import Stamp
+from longhold.domain.history.lineage import Past
 from longhold.domain.history.merging import contents_of
 from longhold.domain.history.successors import FORGOTTEN
 from longhold.domain.model import checks
@@ -19,10 +20,11 @@ FORMAT = 2
 _FIELDS = tuple(name for name in FIELDS if name != "vector")
 _PLACE = ("version", "life", "recorded_at", "parent")
 STORED = (*_FIELDS, "reinforcements", "reinforced_at", "superseded_by", *_PLACE, "vectors")
-_COLUMNS = {MARK, "embedder", "digest", *STORED}
+ORIGIN = ("origin", "origin_version")  # the stamp of the first version in the row's line
+_COLUMNS = {MARK, "embedder", "digest", *ORIGIN, *STORED}
 _MAY_BE_ABSENT = {
     "session", "speaker", "expires_at", "reinforced_at", "superseded_by", "parent", "vectors", "embedder",
-    "digest",
+    "digest", *ORIGIN,
 }  # fmt: skip
 _MAX_COUNT = 1 << 30
 _LAST_TIME = 2**63 // 1000  # in 2262: no system clock shows a later one
@@ -55,32 +57,38 @@ def version_draft(row: Any) -> Draft:
         raise InvalidInput(f"recorded_at must lie between 1970 and 2262, not at {row['recorded_at']}")
     digest = row.get("digest")
     draft["digest"] = None if digest is None else checks.check_integer(digest, "digest", 0, 2**32)
+    draft["origin"] = None  # format 1 has none
+    if row.get("origin") is not None:
+        version = checks.check_integer(row.get("origin_version"), "origin_version", 1, _MAX_COUNT)
+        draft["origin"] = to_microseconds(row["origin"], "origin"), version
     return draft
 
 
 class Merger:
     """Fits an export's rows, batch after batch, into the lives that their ids have had in the store.
 
-    Two stores count lives apart. So a row stays forgotten only if it is, or descends from, a version that was
+    Two stores count lives apart. So a row stays forgotten only if it is in one line with a version that was
     forgotten here. Any other joins the present life, where it can conflict but erases nothing.
     """
 
     def __init__(self, pasts_of: Callable[[list[bytes]], dict[bytes, Past]], now: int) -> None:
         self._pasts_of, self._now = pasts_of, now
-        self._forgotten_ids: dict[bytes, Past] = {}
+        self._lines: dict[bytes, _Lines] = {}
 
     def merge(self, drafts: Sequence[Draft]) -> Merge:
         events = to_events(drafts)
         for name in _PLACE:
             events.head[name] = [draft[name] for draft in drafts]
         keys = events.head["key"].tolist()
-        pasts, kept = self._pasts_of(keys), np.ones(len(drafts), bool)
+        pasts = self._pasts_of(keys)
         for row, (key, draft) in enumerate(zip(keys, drafts, strict=True)):
             if past := pasts.get(key):
                 own = past.standing
                 events.head["life"][row] = own.life if own.exists else max(draft["life"], own.life + 1)
-                if past.versions:
-                    kept[row] = not _note_if_forgotten(draft, self._forgotten_ids.setdefault(key, past))
+                if past.forgotten:
+                    if key not in self._lines:
+                        self._lines[key] = _Lines(past)
+                    self._lines[key].add(draft)
         edited = [
             # Format 1 has no digest. Its forks gave two versions one stamp only by dating them ahead.
             draft["recorded_at"] <= self._now
@@ -88,20 +96,47 @@ class Merger:
             else draft["digest"] != content.digest
             for draft, content in zip(drafts, contents_of(events), strict=True)
         ]
-        return Merge(events.where(kept), np.array(edited)[kept])
+        return Merge(events, np.array(edited))
+
+    def without_forgotten(self, command: Merge) -> Merge:
+        """The last step for each batch. A later row of the file can show that an earlier one is forgotten."""
+        events, edited = command
+        columns = (events.head[name].tolist() for name in ("key", "recorded_at", "version"))
+        kept = np.array(
+            [
+                key not in self._lines or not self._lines[key].is_forgotten((time, version))
+                for key, time, version in zip(*columns, strict=True)
+            ],
+            bool,
+        )
+        return Merge(events.where(kept), None if edited is None else edited[kept])
 
 
-def _note_if_forgotten(draft: Draft, past: Past) -> bool:
-    """Adds the row to the past, so that its descendants share its fate."""
-    stamp, parent = (draft["recorded_at"], draft["version"]), (draft["parent"], draft["version"] - 1)
-    if stamp in past.versions:
-        is_forgotten = past.versions[stamp] is not None
-    else:
-        # A first life whose beginning was cut from the file may be the one that ended here.
-        ended = past.versions.get(parent, 0 if draft["parent"] else None)
-        is_forgotten = ended is not None and draft["life"] <= ended
-    past.versions[stamp] = draft["life"] if is_forgotten else None
-    return is_forgotten
+class _Lines:
+    """Tells which of a file's rows are of a forgotten memory, for one id that the store has forgotten."""
+
+    def __init__(self, past: Past) -> None:
+        self._past = past
+        self._origins: dict[Stamp, Stamp] = {}  # of each row
+        self._ended = set(past.forgotten)  # the origins of lines that were forgotten here
+        self._has_begun = False  # whether the file has shown a version 1
+
+    def add(self, draft: Draft) -> None:
+        stamp, parent = (draft["recorded_at"], draft["version"]), (draft["parent"], draft["version"] - 1)
+        past = self._past
+        origin = self._origins[stamp] = draft["origin"] or self._origins.get(parent, stamp)
+        self._has_begun |= draft["version"] == 1
+        if parent in past.forgotten:  # but a new life is made from a forget
+            is_ended = parent not in past.forgets and draft["life"] <= past.forgotten[parent]
+        else:
+            # Format 1 has no origin. A first life whose beginning it lacks may be the one that ended here.
+            is_cut = not (draft["origin"] or self._has_begun or parent in self._origins)
+            is_ended = is_cut and draft["life"] == 0 and past.remembered.isdisjoint([stamp, parent])
+        if is_ended or stamp in past.forgotten:
+            self._ended.add(origin)
+
+    def is_forgotten(self, stamp: Stamp) -> bool:
+        return self._origins.get(stamp) in self._ended
 
 
 def _vectors(value: Any) -> Any:

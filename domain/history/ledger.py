@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 
 from longhold.domain.columns import Columns
-from longhold.domain.history import timeline
 from longhold.domain.history.events import HEAD, NEVER, Events, Position
 from longhold.domain.history.successors import Due, Links
+from longhold.domain.history.timeline import Timeline
 from longhold.domain.ragged import Array
 
-_FROM_HEAD = ("checksum", "forgotten", "command", "previous", "recorded_at", "parent", "version", "life")
+_FROM_HEAD = (
+    "checksum", "forgotten", "superseded", "command", "previous", "recorded_at", "parent", "version", "life",
+)  # fmt: skip
 _DERIVED = (
     "retired_by",  # the event that ended its time as the current version, or NEVER
     "until",  # when that was, or NEVER; 0 once its memory is forgotten
@@ -42,14 +44,6 @@ class Standing(NamedTuple):
         return self.recorded_at, self.version
 
 
-class Past(NamedTuple):
-    """What an import must know of an id that the store has used."""
-
-    standing: Standing
-    # If it was ever forgotten: for each version, the life that it ended with, or None if it is remembered.
-    versions: dict[Stamp, int | None]
-
-
 class Overlay(NamedTuple):
     """The events of a partition that are no longer current. One may be listed twice."""
 
@@ -59,6 +53,8 @@ class Overlay(NamedTuple):
 
 
 class Ledger:
+    """A row of numbers for each event in the log, and no text. `lineage` reads ancestry from it."""
+
     def __init__(self) -> None:
         # Indexed by event number, so row 0 is a blank.
         types = {**{name: HEAD[name] for name in _FROM_HEAD}, **dict.fromkeys(_DERIVED, np.int64)}
@@ -94,24 +90,7 @@ class Ledger:
         previous = self.events["previous"]
         while number:
             yield number
-            number = int(previous[number])
-
-    def history(self, key: bytes) -> Array:
-        """The versions of a memory's present life, oldest first."""
-        parents = self._parents(key)
-        times = {number: self.events["recorded_at"].item(number) for number in parents}
-        for number in sorted(parents, key=self.events["version"].item, reverse=True):
-            if parent := parents[number]:  # it came first, whatever its clock said
-                times[parent] = min(times[parent], times[number])
-        return np.array(
-            sorted(parents, key=lambda n: (times[n], self.events["version"].item(n), n)), np.int64
-        )
-
-    def leaves(self, key: bytes) -> Array:
-        """The versions of its history that no other was made from. More than one is a conflict."""
-        history = self.history(key)
-        leaves: Array = history[~np.isin(history, list(self._parents(key).values()))]
-        return leaves
+            number = previous.item(number)
 
     def versions(self, key: bytes) -> Iterator[tuple[int, Stamp, int]]:
         """The number, the stamp and the `parent` of each of a memory's events, latest first."""
@@ -119,19 +98,11 @@ class Ledger:
         for number in self.chain(self._latest.get(key, 0)):
             yield number, (recorded_at.item(number), version.item(number)), parent.item(number)
 
-    def past(self, key: bytes) -> Past:
-        standing, life = self.standing(key), self.events["life"]
-        versions = self.versions(key) if standing.life or standing.forgotten else ()
-        return Past(
-            standing, {stamp: None if self.remembered(n) else life.item(n) for n, stamp, _ in versions}
-        )
-
-    def in_force(self, time: int, now: int) -> Array | None:
-        """By event number, which were current at `time`. None if their own dates tell that."""
+    def timeline(self, now: int) -> Timeline | None:
+        """A copy, for use without the lock. None if no clock was wrong, so that the dates tell the order."""
         if self._latest_time <= now and not self._backdated:
             return None
-        events = self.events
-        return timeline.in_force(events["recorded_at"], events["retired_by"], events["until"], time, now)
+        return Timeline(*(self.events[name].copy() for name in Timeline._fields))
 
     def remembered(self, numbers: Array | int | slice) -> Array:
         mask: Array = ~self.events["forgotten"][numbers] & (self.events["until"][numbers] != 0)
@@ -222,17 +193,6 @@ class Ledger:
         self.events["forgotten"][events.numbers] = events.head["forgotten"]
         self.events["checksum"][events.numbers] = events.head["checksum"]
         self.links.erased(events.numbers)
-
-    def _parents(self, key: bytes) -> dict[int, int]:
-        """For each remembered version, the one that it was made from, or 0."""
-        versions = [each for each in self.versions(key) if self.remembered(each[0])]
-        # Of two with one stamp, a child is of the last before it: a merge brings them in that order.
-        numbers = {stamp: number for number, stamp, _ in versions}
-        parents = {}
-        for number, stamp, parent in reversed(versions):
-            numbers[stamp] = number
-            parents[number] = numbers.get((parent, stamp[1] - 1), 0)
-        return parents
 
     def _last_forget(self, key: bytes) -> int:
         """Events up to this number mean a forgotten memory by this key. NEVER if it has none now."""

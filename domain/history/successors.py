@@ -1,6 +1,6 @@
 """A superseded version names its successor in `superseded_by`, until the successor is forgotten."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -39,9 +39,14 @@ class Links:
 
     def follow(self, events: Events, last_forget: Callable[[bytes], int]) -> None:
         """Takes in the log's next events. A link is dead if its number is at most its key's `last_forget`."""
-        changed = (
-            self._add(events.where(events.head["superseded"])) if events.head["superseded"].any() else []
-        )
+        changed = []
+        if events.head["superseded"].any():
+            for number, key in successors_of(events):
+                if key is None:
+                    self._erased.add(number)
+                else:
+                    self._to.setdefault(key, []).append(number)
+                    changed.append(key)
         if self._to:
             changed += self._to.keys() & events.head["key"].tolist()
         for key in set(changed):
@@ -68,16 +73,13 @@ class Links:
             if others := [other for other in self._to.pop(key) if other != number]:
                 self._to[key] = others
 
-    def _add(self, superseded: Events) -> list[bytes]:
-        keys = []
-        labels = decode_labels(superseded.labels.values())
-        for number, own in zip(superseded.numbers.tolist(), labels, strict=True):
-            if own.superseded_by:
-                keys.append(key := key_of(own.namespace, own.superseded_by))
-                self._to.setdefault(key, []).append(number)
-            else:
-                self._erased.add(number)
-        return keys
+
+def successors_of(events: Events) -> Iterator[tuple[int, bytes | None]]:
+    """The number of each superseded version, and its successor's key unless that was erased."""
+    superseded = events.where(events.head["superseded"])
+    labels = decode_labels(superseded.labels.values())
+    for number, own in zip(superseded.numbers.tolist(), labels, strict=True):
+        yield number, key_of(own.namespace, own.superseded_by) if own.superseded_by else None
 
 
 def unlinked(events: Events, numbers: Array) -> Events:

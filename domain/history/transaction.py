@@ -10,6 +10,7 @@ from longhold.domain.history.commands import Command, Forget, Merge, Reinforce, 
 from longhold.domain.history.events import HEAD, Events
 from longhold.domain.history.ledger import Ledger, Stamp, Standing
 from longhold.domain.history.merging import KnownVersions, contents_of
+from longhold.domain.history.successors import successors_of, unlinked
 from longhold.domain.model import checks
 from longhold.domain.model.drafts import Draft, dimensions_of, to_draft, to_events
 from longhold.domain.model.labels import key_of
@@ -19,6 +20,8 @@ _PLACE = ("number", "previous", "retires", "recorded_at", "parent", "version", "
 
 
 class Transaction:
+    """Decides several commands in turn. Each sees what those before it did, though nothing is logged yet."""
+
     def __init__(
         self, ledger: Ledger, read: Callable[[Array], Events], now: int, dimensions: int | None
     ) -> None:
@@ -177,7 +180,10 @@ class Transaction:
             places.append(
                 (number, old.latest, old.number if wins else number, recorded_at, parent, version, life)
             )
-        return _with_places(events.take(np.array(rows, np.int64)).editable(), places)
+        events = _with_places(events.take(np.array(rows, np.int64)).editable(), places)
+        # A forgotten id must not reach the disk again, not even as the name of a successor.
+        dead = [number for number, key in successors_of(events) if key and self._standing(key).forgotten]
+        return unlinked(events, np.array(dead, np.int64))
 
 
 def _is_alike(version: Events, draft: Events) -> bool:

@@ -86,11 +86,13 @@ def test_an_import_does_not_bring_a_forgotten_id_back(open_store):
     other.remember("b", id="zqsecret")
     store.import_file(io.BytesIO(export(other)))
     store.forget("zqsecret")
+    store.compact()
     other.remember("a", id="old")
     other.remember("b", id="zqsecret", supersedes="old")
     store.import_file(io.BytesIO(export(other)))
-    store.compact()
+    store.sync()
     assert (successors(store), places_with("zqsecret", store.path)) == ([None, ""], [])
+    assert store.verify().ok and store.import_file(io.BytesIO(export(other))).stored == 0
 
 
 @pytest.mark.parametrize("source", ["store", "cold", "export"])
@@ -135,6 +137,8 @@ STUCK_EXPORT = """
 import os, sys
 from longhold.adapters.backends.samples import sample_events
 from longhold.adapters.transfer.export_files import write_export
+from longhold.domain.history.ledger import Ledger
+from longhold.domain.history.lineage import origins_of
 
 def batches():
     yield sample_events(range(1, 500))
@@ -143,7 +147,7 @@ def batches():
 
 if sys.argv[2] == "named":
     vars(os).pop("O_TMPFILE", None)
-write_export(sys.argv[1], None, True, batches(), None)
+write_export(sys.argv[1], None, True, batches(), None, origins_of(Ledger(), 0))
 """
 
 

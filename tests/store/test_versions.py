@@ -4,6 +4,7 @@ import io
 import json
 import random
 import shutil
+import threading
 import time
 from datetime import UTC, datetime, timedelta
 
@@ -13,6 +14,8 @@ from traces import texts
 
 import longhold
 from longhold import bulk
+from longhold.domain.history.ledger import Ledger
+from longhold.domain.history.timeline import Timeline
 from longhold.domain.model import times
 
 YEAR = 365 * 86_400 * 10**6
@@ -50,6 +53,22 @@ def export(store):
 
 def take(store, rows):
     return store.import_file(io.BytesIO(rows)).stored
+
+
+def in_format_1(rows):
+    added = ("speaker", "digest", "origin", "origin_version")
+    old = ({k: v for k, v in json.loads(row).items() if k not in added} for row in rows.splitlines())
+    return "\n".join(json.dumps(row | {"longhold_export": 1}) for row in old).encode()
+
+
+def last_row(store):
+    return export(store).splitlines()[-1]
+
+
+def reuse(store, text):
+    store.remember("forgotten", id="profile")
+    store.forget("profile")
+    store.remember(text, id="profile")
 
 
 def sides(store):
@@ -240,10 +259,10 @@ def test_a_restored_store_knows_each_version_that_was_forgotten(open_store, tmp_
 
 @pytest.mark.parametrize("order", [1, -1])
 def test_attach_refuses_a_store_whose_memory_was_imported_into_another_life(open_store, order):
-    ours, theirs = stores = open_store("ours"), open_store("theirs")
-    stores[::order][0].remember("forgotten", id="profile")
-    stores[::order][0].forget("profile")
-    for store in stores:
+    ours, theirs = both = open_store("ours"), open_store("theirs")
+    both[::order][0].remember("forgotten", id="profile")
+    both[::order][0].forget("profile")
+    for store in both:
         store.remember("first", id="profile")
     take(ours, export(theirs))
     theirs.update("profile", text="later")
@@ -252,3 +271,129 @@ def test_attach_refuses_a_store_whose_memory_was_imported_into_another_life(open
     with pytest.raises(longhold.InvalidInput, match="import an export"):
         ours.attach("theirs", f"sqlite:{theirs.path}/memories.db")
     assert (take(ours, rows), texts(ours)) == (1, {"profile": "later"})
+
+
+@pytest.mark.parametrize("written", [bytes, in_format_1])
+def test_a_memory_that_came_through_a_third_store_is_not_dropped(open_store, written):
+    a, b, c = map(open_store, "abc")
+    reuse(a, "a")
+    c.remember("c", id="profile")
+    reuse(b, "b")
+    take(c, export(b))
+    c.update("profile", text="latest")
+    assert take(a, written(export(c))) == 3
+    assert sides(a) == [["latest", "a", "c"]]
+
+
+def test_a_forks_new_life_is_not_dropped_when_a_third_store_counts_it_as_the_first(open_store):
+    (store := open_store()).remember("forgotten", id="profile")
+    store.forget("profile")
+    store, other = fork(open_store, store)
+    (third := open_store("third")).remember("third", id="profile")
+    other.remember("new", id="profile")
+    take(third, export(other))
+    assert (take(store, last_row(third)), texts(store)) == (1, {"profile": "new"})
+
+
+def test_the_latest_row_of_an_unrelated_memory_conflicts(open_store):
+    ours, theirs = open_store("ours"), open_store("theirs")
+    reuse(ours, "ours")
+    theirs.remember("their first", id="profile")
+    theirs.update("profile", text="theirs")
+    assert (take(ours, last_row(theirs)), sides(ours)) == (1, [["theirs", "ours"]])
+
+
+@pytest.mark.parametrize(("life", "written"), [(0, bytes), (1, bytes), (0, in_format_1)])
+def test_no_part_of_a_forks_export_revives_a_forgotten_memory(open_store, life, written):
+    ours, theirs = open_store("ours"), open_store("theirs")
+    reuse(ours, "base") if life else ours.remember("base", id="profile")
+    take(theirs, export(ours))
+    for text in "123":
+        theirs.update("profile", text=text)
+    ours.forget("profile")
+    ours.compact()
+    rows = written(export(theirs)).splitlines()
+    for part in (rows, rows[-1:], rows[2:], rows[::-1]):
+        assert take(ours, b"\n".join(part)) == 0
+
+
+def test_a_forgotten_row_keeps_out_the_versions_that_it_was_made_from(open_store):
+    ours, theirs = open_store("ours"), open_store("theirs")
+    theirs.remember_many({"id": "a", "text": text} for text in "123")
+    take(ours, last_row(theirs))
+    ours.forget("a")
+    assert take(ours, export(theirs)) == 0
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_an_exported_row_names_the_version_that_its_parents_lead_to(open_store, seed):
+    chance, pair = random.Random(seed), [open_store("ours"), open_store("theirs")]
+    for step in range(60):
+        chance.shuffle(pair)
+        if (dice := chance.random()) < 0.1:
+            pair[0].forget(chance.choice("ab"))
+        elif dice < 0.3 and (rows := export(pair[1]).splitlines()):
+            take(pair[0], b"\n".join(chance.sample(rows, len(rows) // 2 + 1)))
+        else:
+            pair[0].remember(f"note {step}", id=chance.choice("ab"))
+        exported = list(map(json.loads, export(pair[0]).splitlines()))
+        by_stamp = {(row["recorded_at"], row["version"]): row for row in exported}
+        for row in exported:
+            first = row
+            while parent := by_stamp.get((first["parent"], first["version"] - 1)):
+                first = parent
+            assert (row["origin"], row["origin_version"]) == (first["recorded_at"], first["version"])
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_whatever_the_clock_does_a_memory_never_shows_beside_its_successor(open_store, clock, seed):
+    chance, store = random.Random(seed), open_store()
+    written = [store.remember("note 0", id="0")]
+    for step in range(1, 12):
+        clock.offset = chance.choice([0, 0, YEAR, -YEAR, 3_600 * 10**6, -3_600 * 10**6])
+        if chance.random() < 0.3:
+            written.append(store.update(written[-1].id, importance=step / 12))
+        else:
+            written.append(store.remember(f"note {step}", id=str(step), supersedes=written[-1].id))
+    take(copy := open_store("copy"), export(store))
+    for clock.offset in (0, YEAR // 2, 2 * YEAR):
+        for each in (store, copy):
+            for memory in written:
+                for later in (0, 1, 1_800 * 10**6):
+                    moment = memory.recorded_at + timedelta(microseconds=later)
+                    assert len(seen(each, moment)) == (moment >= written[0].recorded_at)
+
+
+def test_a_first_write_dated_ahead_is_not_in_the_distant_past(store, clock):
+    clock.offset = YEAR
+    store.remember("note 1")
+    clock.offset = 0
+    for _ in range(2):
+        assert seen(store, "2001-01-01") == seen(store, datetime.now(UTC) - timedelta(hours=1)) == []
+        assert "1" in seen(store)
+        store.remember("note 2")
+
+
+@pytest.mark.parametrize("read", ["history", "inspect", "conflicts", "status", "import", "as_of"])
+def test_a_write_overtakes_a_read_that_walks_a_history(open_store, clock, monkeypatch, read):
+    store, other = open_store(), open_store("other")
+    reuse(store, "ours")
+    clock.offset = YEAR
+    other.remember("theirs", id="profile")
+    clock.offset = 0
+    take(store, rows := export(other))
+    owner, name = (Timeline, "in_force") if read == "as_of" else (Ledger, "chain")
+    walk, overtaken = getattr(owner, name), []
+
+    def walking(*arguments):
+        monkeypatch.setattr(owner, name, walk)
+        (writer := threading.Thread(target=store.remember, args=["meanwhile"])).start()
+        writer.join(20)
+        overtaken.append(not writer.is_alive())
+        return walk(*arguments)
+
+    monkeypatch.setattr(owner, name, walking)
+    calls = {"import": lambda: take(store, rows), "as_of": lambda: seen(store)}
+    calls |= {"history": lambda: store.history("profile"), "inspect": lambda: store.inspect("profile")}
+    (calls.get(read) or getattr(store, read))()
+    assert overtaken == [True]
