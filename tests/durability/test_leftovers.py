@@ -10,10 +10,11 @@ from pathlib import Path
 
 import pytest
 import stores
-from private_clusters import wait_until
+from processes import wait_until
 from traces import places_with, texts
 
 import longhold
+from longhold.actors.protocols import ReembeddingCalls
 from longhold.loading import Load, Loaded
 
 MISDATED = Path(__file__).parents[1] / "fixtures" / "format1" / "misdated"
@@ -62,8 +63,8 @@ def test_a_forgotten_id_leaves_the_memory_that_it_superseded(open_store, tmp_pat
 def test_a_forgotten_id_leaves_the_files_of_a_reembed(store, forgotten):
     store.remember("a", id="old")
     store.remember("b", id="zqsecret", supersedes="old")
-    events, _ = store._connection.ask("unstaged", "another")
-    steps = [lambda: store._connection.ask("stage", "another", events)]
+    events, _ = store._connection.ask(ReembeddingCalls.unstaged, "another")
+    steps = [lambda: store._connection.ask(ReembeddingCalls.stage, "another", events)]
     steps.insert(forgotten == "once it is staged", lambda: (store.forget("zqsecret"), store.compact()))
     for step in steps:
         step()
