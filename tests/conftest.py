@@ -12,6 +12,7 @@ from servers import RedisServer
 import longhold
 from longhold import opening
 from longhold.actors.client import discovery
+from longhold.actors.launcher import LOOPBACK_SWITCH
 
 pytest.register_assert_rewrite("command_line", "file_contract", "mcp_client", "server_contract")
 
@@ -20,6 +21,7 @@ def pytest_configure(config):
     os.environ.pop("RAY_ADDRESS", None)
     os.environ["PYTHONPATH"] = str(Path(stores.__file__).parent)  # for the programs that tests start
     os.environ.update(LONGHOLD_IDLE_SECONDS="5", AWS_EC2_METADATA_DISABLED="true")
+    os.environ[LOOPBACK_SWITCH] = "0"  # Ray reads it when any test imports it, and another starts Ray later
 
 
 @pytest.fixture(scope="session", autouse=True)

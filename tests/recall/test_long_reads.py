@@ -118,7 +118,7 @@ def test_a_large_answer_comes_in_pages(open_store, monkeypatch, kind, capacity):
 
     def measuring(self, request):
         answer = call(self, request)
-        sizes.append(len(answer) * (type(self._object).__name__ == "PartitionHost"))
+        sizes.append(len(answer) * (type(self.object).__name__ == "PartitionHost"))
         return answer
 
     monkeypatch.setattr(reader, "ANSWER_BYTES", 100_000, raising=False)

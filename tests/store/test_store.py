@@ -1,22 +1,57 @@
-"""The everyday calls, on a store whose memories lie in several partitions."""
+"""The everyday calls on each runtime, on a store whose memories lie in several partitions."""
 
+import os
 import threading
+from contextlib import nullcontext
 from datetime import UTC, datetime, timedelta, timezone
+from functools import partial
 
 import numpy as np
 import pandas
 import pyarrow as pa
 import pytest
 import stores
+from runtimes import quiet_ray
 
 import longhold
+from longhold.actors.client.discovery import RUNTIMES
 
 PAST = "2001-01-01"
+SMALL = {"partition_capacity": 4, "max_open_partitions": 3}
+
+
+@pytest.fixture(scope="module", params=RUNTIMES)
+def runtime(request):
+    with quiet_ray() if request.param == "ray" else nullcontext():
+        yield request.param
 
 
 @pytest.fixture
-def store(open_store):
-    return open_store(partition_capacity=4, max_open_partitions=3)
+def open_store(open_store, runtime):
+    return partial(open_store, runtime=runtime)
+
+
+@pytest.fixture
+def new_store(open_store):
+    return open_store(**SMALL)
+
+
+@pytest.fixture(scope="module")
+def shared_store(runtime, tmp_path_factory):
+    store = longhold.open(tmp_path_factory.mktemp("shared"), embedder=None, runtime=runtime, **SMALL)
+    yield store
+    stores.put_away(store)
+
+
+@pytest.fixture
+def store(request, runtime):
+    """It has no memories. Where a new one would start processes, tests share one, which has a past."""
+    if runtime == "in-process":
+        return request.getfixturevalue("new_store")
+    store = request.getfixturevalue("shared_store")
+    for namespace in {"default", *store.namespaces()}:
+        store.forget_all(namespace=namespace)
+    return store
 
 
 def fill(store, count=10, **options):
@@ -27,7 +62,17 @@ def texts(memories):
     return [getattr(each, "memory", each).text for each in memories]
 
 
-def test_every_field_comes_back_exactly_after_a_restart(store, open_store):
+def test_the_actors_run_where_the_runtime_says(store, runtime):
+    store.remember("tea")
+    assert texts(store.recall("tea")) == ["tea"]
+    actors = store.status().actors
+    pids = {actor.pid for actor in actors}
+    assert {actor.role for actor in actors} >= {"router", "backend", "partition"}
+    assert len(pids) == (len(actors) if runtime == "ray" else 1)
+    assert (os.getpid() in pids) == (runtime == "in-process")
+
+
+def test_every_field_comes_back_exactly_after_a_restart(new_store, open_store):
     metadata = {
         "n": 10,
         "f": 10.0,
@@ -38,14 +83,13 @@ def test_every_field_comes_back_exactly_after_a_restart(store, open_store):
         "deep": {"a": [1, {}]},
         "": "é",
     }
-    written = store.remember(
+    written = new_store.remember(
         " Tab\there\x00 🙂\r\n", id="a/../b", namespace="x:y", tier="archive", kind="procedural",
         importance=0.3, tags=["b", "a"], metadata=metadata, session="s",
         created_at="2026-05-01T12:00+02:00",
         expires_at=datetime(2999, 1, 1), vector=[3, 4],
     )  # fmt: skip
-    store.close()
-    stores.stop()
+    stores.put_away(new_store)
     found = open_store().get("a/../b", namespace="x:y")
     assert found == written
     assert (found.text, found.tier, found.kind, found.importance) == (
@@ -62,17 +106,22 @@ def test_every_field_comes_back_exactly_after_a_restart(store, open_store):
     )
 
 
-def test_an_empty_store_answers(store):
+def test_an_empty_store_answers(new_store):
     assert (
-        store.recall("anything")
-        == store.recall(vector=[1, 0])
-        == list(store.browse())
-        == store.namespaces()
+        new_store.recall("anything")
+        == new_store.recall(vector=[1, 0])
+        == list(new_store.browse())
+        == new_store.namespaces()
         == []
     )
-    assert (store.count(), store.get("a"), store.forget("a"), store.history("a")) == (0, None, False, [])
-    assert store.forget_all(namespace="default") == 0
-    assert store.remember_many([]) == store.recall_many([]) == []
+    assert (new_store.count(), new_store.get("a"), new_store.forget("a"), new_store.history("a")) == (
+        0,
+        None,
+        False,
+        [],
+    )
+    assert new_store.forget_all(namespace="default") == 0
+    assert new_store.remember_many([]) == new_store.recall_many([]) == []
 
 
 def test_remembering_an_id_again_replaces_it_whole_and_update_patches(store):
@@ -115,7 +164,7 @@ def test_concurrent_patches_all_count(store):
 
 def test_a_memory_being_edited_is_seen_exactly_once(store, open_store):
     ids = store.remember_many([{"text": f"common {n}", "vector": [1, n]} for n in range(12)])
-    editor = open_store()
+    editor = open_store(store.path)
     edits = threading.Thread(
         target=lambda: [editor.update(ids[n % 12], importance=n / 100) for n in range(100)]
     )
@@ -125,17 +174,17 @@ def test_a_memory_being_edited_is_seen_exactly_once(store, open_store):
             assert sorted(hit.memory.id for hit in hits) == sorted(ids)
 
 
-def test_a_frozen_memory_is_reached_like_an_active_one(store, open_store):
+def test_a_frozen_memory_is_reached_like_an_active_one(new_store, open_store):
     other = open_store()
-    store.remember("old parrot", id="a")
-    store.remember("old budgie", id="b")
-    fill(store)
-    assert store.inspect("b").address == (0, 1)
+    new_store.remember("old parrot", id="a")
+    new_store.remember("old budgie", id="b")
+    fill(new_store)
+    assert new_store.inspect("b").address == (0, 1)
     assert len(other.recall("old")) == 2
-    weak = store.inspect("a").strength
-    assert store.reinforce("a").reinforcements == 1
-    assert store.inspect("a").strength > weak
-    assert store.forget("b")
+    weak = new_store.inspect("a").strength
+    assert new_store.reinforce("a").reinforcements == 1
+    assert new_store.inspect("a").strength > weak
+    assert new_store.forget("b")
     assert (texts(other.recall("old")), other.get("b"), other.history("b")) == (["old parrot"], None, [])
 
 
@@ -227,9 +276,10 @@ def test_an_arrow_table_is_a_batch_of_records(store, metadata):
     "bad", [{"text": "x", "tier": "gold"}, {"text": "x", "vector": [1, 2, 3]}, {}, "text"]
 )
 def test_one_bad_record_stops_the_whole_batch(store, bad):
+    before = store.status().events
     with pytest.raises(ValueError, match="record 5000: "):
         store.remember_many([*({"text": "good", "vector": [1, 2]} for _ in range(5000)), bad])
-    assert store.status().events == 0
+    assert store.status().events == before
 
 
 def nested(depth):
@@ -262,9 +312,10 @@ def nested(depth):
 )
 def test_bad_input_is_refused_with_its_cause(store, fields, cause):
     store.remember("first", vector=[1, 2], metadata=nested(32))
+    before = store.status().events
     with pytest.raises(longhold.InvalidInput, match=cause):
         store.remember(**{"text": "fine", **fields})
-    assert store.status().events == 1
+    assert store.status().events == before
 
 
 @pytest.mark.parametrize(
@@ -284,21 +335,21 @@ def test_a_bad_question_is_refused(store, options):
         store.recall(**options)
 
 
-def test_settings_are_saved_and_change_only_when_no_one_else_has_the_store(store, open_store):
-    fill(store)
+def test_settings_are_saved_and_change_only_when_no_one_else_has_the_store(new_store, open_store):
+    fill(new_store)
     with pytest.raises(longhold.InvalidInput, match="partition_capacity = 4"):
         open_store(partition_capacity=7)
-    store.close()
+    new_store.close()
     with open_store() as again:
         assert [each.rows for each in again.status().partitions] == [4, 4, 2]
     changed = open_store(partition_capacity=7)
     assert ([each.rows for each in changed.status().partitions], changed.count()) == ([7, 3], 10)
 
 
-def test_a_closed_handle_raises(store):
-    store.close()
+def test_a_closed_handle_raises(store, open_store):
+    (other := open_store(store.path)).close()
     with pytest.raises(longhold.Closed):
-        store.count()
+        other.count()
 
 
 def test_open_partitions_stay_within_their_bound(open_store):
