@@ -15,9 +15,11 @@ OFFLINE := $(BIN)/python scripts/loopback_only.py $(ISOLATION)
 demo: model
 	$(OFFLINE) $(BIN)/python examples/demo.py
 
+# Tests spend much of their time waiting, so there are more workers than two cores. WORKERS=0 suits a debugger.
+WORKERS ?= 3
 test: model
 	$(BIN)/python tests/support/servers.py
-	$(OFFLINE) $(BIN)/pytest $(ARGS)
+	$(OFFLINE) $(BIN)/pytest -n $(WORKERS) --dist loadfile --no-loadscope-reorder $(ARGS)
 
 # The benchmarks run one at a time: make bench ARGS="speed.py --rows 100000". The `.py` is optional.
 bench: model $(PEERS)

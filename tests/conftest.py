@@ -24,6 +24,12 @@ def pytest_configure(config):
     os.environ[LOOPBACK_SWITCH] = "0"  # Ray reads it when any test imports it, and another starts Ray later
 
 
+def pytest_collection_modifyitems(items):
+    """The slowest files start first, so that parallel workers finish together."""
+    slowest = ("tests/cluster/", "tests/store/test_store.py", "tests/faults/")
+    items.sort(key=lambda item: not item.nodeid.startswith(slowest))
+
+
 @pytest.fixture(scope="session", autouse=True)
 def no_host_outlives_the_run(tmp_path_factory):
     yield

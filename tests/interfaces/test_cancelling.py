@@ -57,7 +57,7 @@ class Model:
 
 
 @pytest.mark.parametrize("name", ["remember_many", "import_file", "load"])
-@pytest.mark.parametrize(("owner", "method", "stored"), [(Connection, "write", 10), (Model, "embed", 0)])
+@pytest.mark.parametrize(("owner", "method", "stored"), [(Connection, "write_counting", 10), (Model, "embed", 0)])
 def test_nothing_lands_after_a_cancelled_write(open_store, cancel, tmp_path, name, owner, method, stored):
     store, file = open_store(embedder=Model()), tmp_path / "notes.json"
     file.write_text(json.dumps(RECORDS))
@@ -68,7 +68,7 @@ def test_nothing_lands_after_a_cancelled_write(open_store, cancel, tmp_path, nam
 def test_a_cancelled_forget_all_stops(store, cancel):
     store.remember_many(RECORDS)
     call = aio.AsyncStore(store).forget_all(namespace="default")
-    assert cancel(call, Connection, "write", store.count) == (20, 20)
+    assert cancel(call, Connection, "write_counting", store.count) == (20, 20)
 
 
 def test_a_cancelled_export_leaves_no_file(store, cancel, tmp_path):

@@ -32,6 +32,6 @@ def test_a_batch_exceeds_its_limit_by_one_record_at_most(store, monkeypatch, fie
         return write(self, command, **options)
 
     monkeypatch.setattr(bulk, "BATCH_BYTES", LIMIT)
-    monkeypatch.setattr(Connection, "write", watched)
+    monkeypatch.setattr(Connection, "write_counting", watched)
     store.remember_many([{"text": "a", **fields}] * 60)
     assert sum(map(len, batches)) == 60 and max(sizes[:-1].sum() for sizes in batches) <= LIMIT

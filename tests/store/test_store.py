@@ -377,16 +377,16 @@ def test_unload_closes_what_no_other_namespace_uses(open_store):
 
 def test_forget_all_spares_a_memory_that_stops_matching_meanwhile(store, monkeypatch):
     store.remember_many({"id": id, "text": id, "tier": "active_context"} for id in ("left", "edited", "idle"))
-    gather = store._gather
+    gather = store._reader.read
 
     def gather_and_be_overtaken(*question):
         found = gather(*question)
-        monkeypatch.setattr(store, "_gather", gather)
+        monkeypatch.setattr(store._reader, "read", gather)
         store.update("left", tier="identity_core")
         store.update("edited", text="still active")
         return found
 
-    monkeypatch.setattr(store, "_gather", gather_and_be_overtaken)
+    monkeypatch.setattr(store._reader, "read", gather_and_be_overtaken)
     assert store.forget_all(namespace="default", where={"tier": "active_context"}) == 2
     assert [memory.id for memory in store.browse()] == ["left"]
 

@@ -151,7 +151,7 @@ def test_a_bad_row_after_many_good_ones_is_named_and_nothing_goes_in(store, monk
 @pytest.mark.parametrize("fault", [longhold.WriteFailed("the disk is full"), KeyboardInterrupt()])
 def test_an_import_that_is_cut_short_says_what_went_in_and_can_go_on(store, tmp_path, monkeypatch, fault):
     (file := tmp_path / "notes.csv").write_text("text\n" + "\n".join(map(str, range(10))))
-    write = store._connection.write
+    write = store._connection.write_counting
 
     def failing(command: Remember, **options):
         if store.count() == 8:
@@ -163,7 +163,7 @@ def test_an_import_that_is_cut_short_says_what_went_in_and_can_go_on(store, tmp_
         pytest.raises(type(fault), match="first 8 of 10 records were stored"),
     ):
         patch.setattr(bulk, "BATCH_EVENTS", 4)
-        patch.setattr(store._connection, "write", failing)
+        patch.setattr(store._connection, "write_counting", failing)
         store.import_file(file)
     store.import_file(file, skip=8)
     assert [memory.text for memory in store.browse()] == list(map(str, range(10)))
