@@ -57,7 +57,9 @@ class Model:
 
 
 @pytest.mark.parametrize("name", ["remember_many", "import_file", "load"])
-@pytest.mark.parametrize(("owner", "method", "stored"), [(Connection, "write_counting", 10), (Model, "embed", 0)])
+@pytest.mark.parametrize(
+    ("owner", "method", "stored"), [(Connection, "write_counting", 10), (Model, "embed", 0)]
+)
 def test_nothing_lands_after_a_cancelled_write(open_store, cancel, tmp_path, name, owner, method, stored):
     store, file = open_store(embedder=Model()), tmp_path / "notes.json"
     file.write_text(json.dumps(RECORDS))

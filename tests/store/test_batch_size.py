@@ -25,7 +25,7 @@ ESCAPED = "\x01" * 500  # six bytes each as JSON
     ids=lambda fields: next(iter(fields)),
 )
 def test_a_batch_exceeds_its_limit_by_one_record_at_most(store, monkeypatch, fields):
-    batches, write = [], Connection.write
+    batches, write = [], Connection.write_counting
 
     def watched(self, command, **options):
         batches.append(command.drafts.sizes)

@@ -45,7 +45,10 @@ def shared_store(runtime, tmp_path_factory):
 
 @pytest.fixture
 def store(request, runtime):
-    """It has no memories. Where a new one would start processes, tests share one, which has a past."""
+    """It has no memories. Where a new one would start processes, tests share one.
+
+    A forgotten id keeps its count of versions, so a test that looks at those needs an id of its own.
+    """
     if runtime == "in-process":
         return request.getfixturevalue("new_store")
     store = request.getfixturevalue("shared_store")
@@ -125,29 +128,29 @@ def test_an_empty_store_answers(new_store):
 
 
 def test_remembering_an_id_again_replaces_it_whole_and_update_patches(store):
-    store.remember("first", id="a", tags=["t"], metadata={"x": 1}, session="s")
+    store.remember("first", id="replaced", tags=["t"], metadata={"x": 1}, session="s")
     fill(store)
-    patched = store.update("a", metadata={"y": 2}, importance=0.9, session=None)
+    patched = store.update("replaced", metadata={"y": 2}, importance=0.9, session=None)
     assert (patched.text, patched.tags, patched.metadata, patched.session) == (
         "first",
         ["t"],
         {"x": 1, "y": 2},
         None,
     )
-    replaced = store.remember("second", id="a")
+    replaced = store.remember("second", id="replaced")
     assert (replaced.tags, replaced.metadata, replaced.version) == ([], {}, 3)
-    assert texts(store.history("a")) == ["first", "first", "second"]
+    assert texts(store.history("replaced")) == ["first", "first", "second"]
     assert (texts(store.recall("first second")), store.count()) == (["second"], 11)
 
 
 def test_update_needs_the_memory_and_its_version(store):
-    store.remember("one", id="a")
+    store.remember("one", id="versioned")
     with pytest.raises(longhold.NotFound):
         store.update("b", text="two")
-    store.update("a", text="two", if_version=1)
+    store.update("versioned", text="two", if_version=1)
     with pytest.raises(longhold.VersionMismatch, match="version 2"):
-        store.update("a", text="three", if_version=1)
-    assert store.get("a").text == "two"
+        store.update("versioned", text="three", if_version=1)
+    assert store.get("versioned").text == "two"
 
 
 def test_concurrent_patches_all_count(store):
