@@ -43,10 +43,14 @@ remember, close = store.remember, store.shutdown
 recall = lambda question: store.recall(question)[0].memory.text
 """,
     # Chroma's own embedder, told where the files are. They come without its archive, so it must not look.
+    # It cannot set up a tokenizer of version 1.
     "Chroma": """
-import chromadb
+import chromadb, tokenizers
 from chromadb.utils.embedding_functions import ONNXMiniLM_L6_V2 as Model
 Model.DOWNLOAD_PATH, Model._download_model_if_not_exists = model, lambda self: None
+if not tokenizers.__version__.startswith("0."):
+    tokenizer = tokenizers.Tokenizer.from_file(f"{model}/onnx/tokenizer.json")
+    Model.tokenizer = tokenizer.compile()
 client = chromadb.PersistentClient(folder, chromadb.Settings(anonymized_telemetry=False))
 collection = client.get_or_create_collection("memories", embedding_function=Model(["CPUExecutionProvider"]))
 remember, close = lambda text: collection.add("1", documents=text), lambda: None
