@@ -20,7 +20,12 @@ from longhold.actors import launcher
 RAY = Path(sys.executable).with_name("ray")
 CLUSTER_YAML = Path(__file__).resolve().parents[1] / "cluster.yaml"
 OBJECT_STORE_BYTES = 200 << 20
-START_SECONDS = 120
+START_SECONDS = 300
+# Left to pick their own ports, a node's agents get only seconds to start, or the raylet aborts.
+OTHER_PORTS = [
+    f"{name}-port"
+    for name in ("dashboard-agent-grpc", "dashboard-agent-listen", "runtime-env-agent", "ray-client-server")
+]
 
 
 class Node:
@@ -72,7 +77,7 @@ class LocalCluster:
         path = os.pathsep.join([str(RAY.parent), *os.get_exec_path()])  # for a job's `python`
         self._quiet = launcher.quiet_environment(self._folder / "home") | health_checks | variables
         self._quiet |= {"PATH": path, "PYTHONUNBUFFERED": "1"}
-        self._port, self._dashboard_port, self.metrics_port = _free_ports(3)
+        self._port, self._dashboard_port, self.metrics_port, *self._other_ports = _free_ports(7)
         self.address = f"127.0.0.1:{self._port}"
         self.environment = self._quiet | {"RAY_ADDRESS": self.address}
 
@@ -86,8 +91,8 @@ class LocalCluster:
             "num-gpus": 0,
             "resources": json.dumps(launcher.NO_TPU),
             "object-store-memory": OBJECT_STORE_BYTES,
-            **dict.fromkeys(["dashboard-agent-listen-port", "min-worker-port", "max-worker-port"], 0),
-            "ray-client-server-port": _free_ports(1)[0],
+            **dict.fromkeys(["min-worker-port", "max-worker-port"], 0),
+            **dict(zip(OTHER_PORTS, self._other_ports, strict=True)),
         }
         arguments = [f"--{name}={value}" for name, value in options.items()]
         try:
@@ -138,6 +143,7 @@ def _be_a_worker(address, folder):
     from ray._private.node import Node
     from ray._private.parameter import RayParams
 
+    agents = ("dashboard_agent_listen", "metrics_agent", "metrics_export", "runtime_env_agent")
     parameters = RayParams(
         gcs_address=address,
         node_ip_address="127.0.0.1",
@@ -148,8 +154,8 @@ def _be_a_worker(address, folder):
         num_gpus=0,
         resources=launcher.NO_TPU,
         object_store_memory=OBJECT_STORE_BYTES,
-        dashboard_agent_listen_port=0,
         include_log_monitor=False,
+        **{f"{name}_port": port for name, port in zip(agents, _free_ports(4), strict=True)},
     )
     node = Node(parameters, head=False, shutdown_at_exit=True, spawn_reaper=True)
     print(f"node {node.node_id} is up")

@@ -46,12 +46,6 @@ def python(wheel, tmp_path):
     wheel.extractall(site)
     # Python reads no .pth file in a folder that is added this way, so the checkout stays out of sight.
     (site / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
-    # numba's cache, which goes by the sources' times, saves 20 seconds.
-    for name, file in sources("*.nb[ic]").items():
-        (site / name).parent.mkdir(exist_ok=True)
-        shutil.copy(file, site / name)
-    for name, file in sources("*.py").items():
-        shutil.copystat(file, site / name)
     return tmp_path / "venv/bin/python"
 
 

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from longhold import EmbeddingFailed, InvalidInput, loading
+from longhold.domain.config.probes import PROBE_TEXT
 from longhold.domain.replication.reconciliation import BATCH_EVENTS
 from longhold.loading import Loaded
 
@@ -74,7 +75,7 @@ def test_a_rerun_embeds_only_what_the_failed_run_left(open_store, tmp_path):
         store.load(file)
     embedder.fails_on = None
     assert store.load(file) == Loaded(688, 512)
-    assert embedder.seen == texts
+    assert [text for text in embedder.seen if text != PROBE_TEXT] == texts
 
 
 def test_a_bad_row_is_named_and_reading_keeps_pace_with_storing(open_store, tmp_path):
