@@ -34,8 +34,9 @@ def remember_many(connection: Connection, embedding: Embedding, records: Any, na
 def write_all(
     connection: Connection, embedding: Embedding, batches: Iterable[list[Draft]],
     to_command: Callable[[list[Draft]], Command], total: int = 0,
+    revise: Callable[[Command], Command] = lambda command: command,
 ) -> tuple[list[str], int]:  # fmt: skip
-    """The drafts' ids, and how many events they made."""
+    """The drafts' ids, and how many events they made. `revise` sees each command once all are made."""
     ids: list[str] = []
     counts, is_storing = [], False
     try:
@@ -54,7 +55,8 @@ def write_all(
                 counts.append(len(drafts))
             spool.seek(0)
             is_storing = True
-            (writer := BatchWriter(connection, len(ids))).write_all((pickle.load(spool), n) for n in counts)
+            writer = BatchWriter(connection, len(ids))
+            writer.write_all((revise(pickle.load(spool)), count) for count in counts)
             return ids, writer.events
     except KeyboardInterrupt as stop:
         if not is_storing:

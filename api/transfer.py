@@ -13,7 +13,7 @@ from longhold.actors.client.connection import Connection
 from longhold.actors.protocols import RouterCalls
 from longhold.adapters.transfer.record_files import Dialect, File, Row, read_rows
 from longhold.domain.errors import InvalidInput
-from longhold.domain.history.commands import Command, Remember
+from longhold.domain.history.commands import Command, Merge, Remember
 from longhold.domain.history.events import Events
 from longhold.domain.history.exported import Merger, is_exported, version_draft
 from longhold.domain.model import checks, times
@@ -77,7 +77,9 @@ class Import:
         self._now, self._namespaces = times.now(), Counter[str]()
         self._merger = Merger(lambda keys: self.connection.ask(RouterCalls.pasts, keys), self._now)
         drafts = bulk.checked(chain(first, rows), self._draft, str, self.embedding)
-        ids, stored = bulk.write_all(self.connection, self.embedding, drafts, self._command)
+        ids, stored = bulk.write_all(
+            self.connection, self.embedding, drafts, self._command, revise=self._revised
+        )
         return Imported(len(ids), stored, dict(self._namespaces), list(self.reader.others))
 
     def _draft(self, _: str, row: Any) -> Draft:
@@ -103,11 +105,10 @@ class Import:
         return draft
 
     def _command(self, drafts: list[Draft]) -> Command:
-        return (
-            self._merger.without_forgotten(self._merger.merge(drafts))
-            if self._exported
-            else Remember(to_events(drafts))
-        )
+        return self._merger.merge(drafts) if self._exported else Remember(to_events(drafts))
+
+    def _revised(self, command: Command) -> Command:
+        return self._merger.without_forgotten(command) if isinstance(command, Merge) else command
 
 
 def _refusing_all(rows: Iterator[Row]) -> Iterator[Row]:

@@ -15,7 +15,7 @@ from longhold.actors.runtime.calls import request
 from longhold.adapters.storage import settings_file
 from longhold.domain.config.settings import Settings, check_settings
 from longhold.domain.errors import InvalidInput, LongholdError, Unavailable
-from longhold.domain.history.absorbing import absorb, batches_of
+from longhold.domain.history.absorbing import absorb, batches_of, count_clashes
 from longhold.domain.history.events import Events
 from longhold.domain.replication.budget import SPAN_SECONDS
 from longhold.domain.replication.replica import Recheck
@@ -137,7 +137,7 @@ class Administration(AdministrationCalls):
 
             theirs = batches_of(query, stored.position.number)
             if stored.store_id != settings.store_id and (
-                clashes := self._journal.ledger.clashes_with(theirs)
+                clashes := count_clashes(self._journal.ledger, theirs)
             ):
                 raise InvalidInput(
                     f"it holds an unrelated store, and {clashes:,} ids are forgotten in one and used in the "

@@ -1,6 +1,6 @@
 """The router's index of history: which versions each memory has, and which of them is current."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -123,30 +123,6 @@ class Ledger:
         forked = self._forks["number"]
         remembered: Array = forked[self.remembered(forked)]
         return remembered
-
-    def clashes_with(self, other: Iterable[Events]) -> int:
-        """How many memories a merge would lose, because the two sides count an id's lives apart.
-
-        They do if no version is in both histories, or if an import has put one in another life.
-        """
-        differing: dict[bytes, bool] = {}
-        moved, is_related = set(), False
-        for events in other:
-            names = ("key", "recorded_at", "version", "life", "forgotten")
-            for key, time, version, life, forgotten in zip(
-                *(events.head[n].tolist() for n in names), strict=True
-            ):
-                if (ours := self.standing(key)).number:
-                    lives = [
-                        self.events["life"][n]
-                        for n, stamp, _ in self.versions(key)
-                        if stamp == (time, version)
-                    ]
-                    is_related |= life in lives
-                    if lives and life not in lives:
-                        moved.add(key)
-                    differing[key] = (life, forgotten) != (ours.life, ours.forgotten)
-        return len(moved) if is_related else len(moved.union(filter(differing.get, differing)))
 
     def caused_by(self, command: int, retried: bool) -> Array:
         """A first try looks back a little, too: its own retry may have overtaken it."""

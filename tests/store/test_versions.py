@@ -317,7 +317,8 @@ def test_no_part_of_a_forks_export_revives_a_forgotten_memory(open_store, life, 
         assert take(ours, b"\n".join(part)) == 0
 
 
-def test_a_forgotten_row_keeps_out_the_versions_that_it_was_made_from(open_store):
+def test_a_forgotten_row_keeps_out_the_versions_that_it_was_made_from(open_store, monkeypatch):
+    monkeypatch.setattr(bulk, "BATCH_EVENTS", 1)
     ours, theirs = open_store("ours"), open_store("theirs")
     theirs.remember_many({"id": "a", "text": text} for text in "123")
     take(ours, last_row(theirs))
