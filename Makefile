@@ -17,9 +17,13 @@ demo: model
 
 # Tests spend much of their time waiting, so there are more workers than two cores. WORKERS=0 suits a debugger.
 WORKERS ?= 3
+# Once, beforehand, or each worker would compile them inside a test's time limit.
+COMPILE_KERNELS := import longhold.adapters.partition.search; \
+	from longhold.adapters.partition.kernels.schedule import SCHEDULE; SCHEDULE.load_all()
 test: model
 	$(BIN)/python tests/support/servers.py
-	$(OFFLINE) $(BIN)/pytest -n $(WORKERS) --dist loadfile --no-loadscope-reorder $(ARGS)
+	$(BIN)/python -c "$(COMPILE_KERNELS)"
+	$(OFFLINE) $(BIN)/pytest -n $(WORKERS) --dist loadgroup --no-loadscope-reorder $(ARGS)
 
 # The benchmarks run one at a time: make bench ARGS="speed.py --rows 100000". The `.py` is optional.
 bench: model $(PEERS)

@@ -24,8 +24,12 @@ def pytest_configure(config):
     os.environ[LOOPBACK_SWITCH] = "0"  # Ray reads it when any test imports it, and another starts Ray later
 
 
+@pytest.hookimpl(tryfirst=True)  # before xdist reads the groups
 def pytest_collection_modifyitems(items):
-    """The slowest files start first, so that parallel workers finish together."""
+    """Tests that share servers or a cluster go to one worker, and the slowest start first."""
+    for item in items:
+        group = "cluster" if item.nodeid.startswith("tests/cluster/") else item.path.stem
+        item.add_marker(pytest.mark.xdist_group(group))
     slowest = ("tests/cluster/", "tests/store/test_store.py", "tests/faults/")
     items.sort(key=lambda item: not item.nodeid.startswith(slowest))
 

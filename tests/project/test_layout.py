@@ -8,9 +8,12 @@ import pytest
 TESTS = Path(__file__).parents[1]
 RAY = ("ray", "longhold.actors.runtime.ray", "longhold.actors.launcher.start_local", "runtimes")
 MAY_USE_RAY = (
-    "cluster/", "faults/", "store/test_store.py", "support/runtimes.py", "support/cluster_guest.py",
-    "support/node_guest.py",
-)  # fmt: skip
+    "cluster/",
+    "faults/",
+    "store/test_store.py",
+    "support/runtimes.py",
+    "support/cluster_guest.py",
+)
 
 
 def imports_of(source):
