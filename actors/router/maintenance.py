@@ -5,7 +5,7 @@ from functools import partial
 
 from longhold.actors.protocols import MaintenanceCalls
 from longhold.actors.router.array import refuse_if_behind
-from longhold.actors.router.background import TICK_SECONDS, Background
+from longhold.actors.router.background import Background
 from longhold.actors.router.engine import Engine
 from longhold.actors.router.erasure import Erasure
 from longhold.actors.router.monitor import Monitor
@@ -15,6 +15,7 @@ from longhold.domain.reports import Progress
 GRACE_SECONDS = 3.0  # for a backend that is down to come back, in a call that needs it
 _SYNC_GRACE_SECONDS = 30.0
 _DRAIN_SECONDS = 10.0
+_FLUSH_SECONDS = 0.25
 _TRIM_SECONDS = 5.0
 _ERASE_SECONDS = 60.0
 _ERASE_REST = 10  # however large the store, erasing takes a tenth of its time at most
@@ -36,7 +37,7 @@ class Maintenance(MaintenanceCalls):
             "start partitions": (self._engine.partitions.prepare, _PING_SECONDS, 0),
             "tend reconciler": (monitor.tend_reconciler, _PING_SECONDS, 0),
             "collect health": (monitor.collect_health, _PING_SECONDS, 0),
-            "flush": (partial(self._journal.flush, everything=False), TICK_SECONDS, 0),
+            "flush": (partial(self._journal.flush, everything=False), _FLUSH_SECONDS, 0),
             "trim log": (partial(self.trim_log, seal=False), _TRIM_SECONDS, 0),
             "erase": (self._erasure.erase, _ERASE_SECONDS, _ERASE_REST),
         }

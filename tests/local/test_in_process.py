@@ -8,8 +8,9 @@ import pytest
 from processes import host_of, wait_until
 
 from longhold.actors.runtime.calls import Actor
-from longhold.actors.runtime.hold import lock_folder
+from longhold.actors.runtime.hold import holder, lock_folder
 from longhold.actors.runtime.local import sockets
+from longhold.actors.runtime.local.wire import Greeting
 from longhold.actors.runtime.protocol import Gone, Plan
 from longhold.actors.runtime.threads import NODE, ThreadRuntime
 
@@ -55,6 +56,7 @@ def test_the_last_close_stops_it_and_others_use_it_meanwhile(folder, open_local,
     assert last.count() == 1 and lock_folder(folder) is None
     with sockets.connect(folder) as idle:
         idle.settimeout(60)
+        idle.sendall(Greeting.ours(id=holder(folder).id).as_line())
         assert program("print(longhold.open(folder).count())") == "1"
         last.close()
         assert idle.recv(1) == b""

@@ -10,6 +10,7 @@ import sys
 import tempfile
 import threading
 from contextlib import contextmanager
+from importlib.metadata import distribution
 from pathlib import Path
 
 import needs
@@ -95,6 +96,7 @@ def test_another_version_is_refused_by_a_busy_host_and_replaces_an_idle_one(
 ):
     (metadata := tmp_path / "other/longhold-9.dist-info/METADATA").parent.mkdir(parents=True)
     metadata.write_text("Name: longhold\nVersion: 9\n")
+    metadata.with_name("entry_points.txt").write_text(distribution("longhold").read_text("entry_points.txt"))
     source = """
         sys.path.insert(0, "other")
         try:
