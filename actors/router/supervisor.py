@@ -18,7 +18,7 @@ from longhold.domain.reports import ActorStatus
 A = TypeVar("A", bound=ProcessCalls, covariant=True)
 _NODES_SECONDS = 30.0
 MISSED_BEATS = 10
-_BEATS_TO_START = 300  # a new actor may have to compile its kernels
+_BEATS_TO_START = 300  # a new process may be slow to import its libraries
 
 
 @dataclass(frozen=True)
