@@ -83,6 +83,7 @@ def main() -> NoReturn:
         resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
     tune_malloc(has_many_threads=True)
     sys.setswitchinterval(_SWITCH_SECONDS)
+    _import_arrow_without_pandas()
     runtime = ThreadRuntime(math.inf if is_foreground else idle_seconds(), owns_process=True)
     shutdown = last_shutdown(folder)
     try:
@@ -102,6 +103,20 @@ def main() -> NoReturn:
         print(f"longhold: {folder} was moved or removed", file=sys.stderr, flush=True)
         os._exit(1)
     os._exit(0)
+
+
+def _import_arrow_without_pandas() -> None:
+    """Arrow looks for pandas once, and would import it: that takes nearly as long as the host's own start."""
+    import pyarrow
+
+    class Refusal:
+        def find_spec(self, name: str, *_: object) -> None:
+            if name == "pandas":
+                raise ModuleNotFoundError(name)
+
+    sys.meta_path.insert(0, refusal := Refusal())
+    pyarrow.array([])
+    sys.meta_path.remove(refusal)
 
 
 def _run(runtime: ThreadRuntime, router: Actor[RouterCalls]) -> bool:
