@@ -15,7 +15,7 @@ from longhold.domain.reports import Progress
 GRACE_SECONDS = 3.0  # for a backend that is down to come back, in a call that needs it
 _SYNC_GRACE_SECONDS = 30.0
 _DRAIN_SECONDS = 10.0
-_FLUSH_SECONDS = 0.25
+_FLUSH_SECONDS = 0.5
 _TRIM_SECONDS = 5.0
 _ERASE_SECONDS = 60.0
 _ERASE_REST = 10  # however large the store, erasing takes a tenth of its time at most

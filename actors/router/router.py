@@ -34,7 +34,7 @@ from longhold.domain.reports import Progress
 LEASE_SECONDS = 10.0
 _FORGET_SECONDS = 3600.0  # until then, a program that was paused may take its lease up again
 _WATCH = "watch handles"
-_WATCH_SECONDS = 0.5
+_WATCH_SECONDS = 1.0
 _UNOPENED_SECONDS = 5.0
 _MERGE_SECONDS = 60.0
 _LET_GO_SECONDS = 10.0
