@@ -22,7 +22,8 @@ def cancel(monkeypatch):
         monkeypatch.setattr(module, name, 10)
     monkeypatch.setattr(store_module, "_PAGE", 10)
     monkeypatch.setattr(aio, "_LAST_BATCH_SECONDS", 60, raising=False)
-    monkeypatch.setattr(aio, "_threads", pool := ThreadPoolExecutor(1))
+    pool = ThreadPoolExecutor(1)
+    monkeypatch.setattr(aio, "_threads", lambda: pool)
 
     def cancel(call, owner, method, look):
         entered, released, real = threading.Event(), threading.Event(), getattr(owner, method)
