@@ -9,7 +9,6 @@ import sys
 import tempfile
 from collections.abc import Mapping
 from functools import cache
-from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
@@ -60,11 +59,6 @@ def quiet_environment(home: Path, inherited: Mapping[str, str] = os.environ) -> 
         "HOME": str(home),
         "RAY_AUTH_TOKEN_PATH": str(token),
     }
-
-
-def has_tokens() -> bool:
-    """Without them, every user of the machine can run code on a cluster, even on loopback."""
-    return tuple(map(int, version("ray").split(".")[:2])) >= (2, 52)
 
 
 def start_local(**options: Any) -> None:

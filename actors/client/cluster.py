@@ -27,8 +27,6 @@ def join() -> None:
         if is_on_ray():
             return
         if not (address := cluster_address()):
-            if not launcher.has_tokens():
-                raise Unavailable("a Ray before 2.52 is open to all users: upgrade, or call ray.init")
             return launcher.start_local()
         try:
             if ":" in address and not listens(address):  # Ray would try for minutes
@@ -45,8 +43,10 @@ def find_router(
 ) -> tuple[Actor[RouterCalls], Directory] | None:
     """None if the folder's holder is not on this process's cluster."""
     from longhold.actors.runtime.ray import placement
-    from longhold.actors.runtime.ray.runtime import RayRuntime, on_cluster
+    from longhold.actors.runtime.ray.runtime import RayRuntime, has_head, on_cluster
 
+    if not has_head():
+        raise Unavailable(f"the Ray cluster of the store in {folder} has lost its head")
     runtime = RayRuntime()
     is_alive = on_cluster(placement.all_nodes).get(holder.node) if holder else True
     if is_alive is None:

@@ -58,15 +58,6 @@ from longhold.actors.launcher import start_local; start_local()"""
     assert "Unavailable: Ray is already imported" in result.stderr
 
 
-def test_a_ray_without_tokens_is_not_started_for_a_store(tmp_path):
-    program = """import sys, longhold
-from longhold.actors import launcher
-launcher.version, launcher.start_local = lambda _: "2.51.1", sys.exit
-longhold.open(sys.argv[1], runtime="ray")"""
-    result = subprocess.run([sys.executable, "-c", program, tmp_path], capture_output=True, text=True)
-    assert "Unavailable: a Ray before 2.52" in result.stderr
-
-
 def test_the_quiet_environment_keeps_its_token_and_drops_another_clusters(tmp_path):
     first = launcher.quiet_environment(tmp_path, {"RAY_ADDRESS": "auto", "RAY_AUTH_TOKEN": "x", "KEPT": "1"})
     assert first["KEPT"] == "1" and not {"RAY_ADDRESS", "RAY_AUTH_TOKEN"} & set(first)

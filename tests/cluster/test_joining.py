@@ -14,7 +14,6 @@ from processes import host_of, kill, wait_until
 from steering import run
 
 import longhold
-from longhold.actors import launcher
 
 LONGHOLD = str(Path(sys.executable).with_name("longhold"))
 
@@ -91,8 +90,6 @@ def test_a_client_of_another_version_is_told_so(cluster, client, guest):
 
 
 def test_a_wrong_token_is_refused(cluster, guest):
-    if not launcher.has_tokens():
-        pytest.skip("this Ray has no tokens")
     refusal = guest(**cluster.environment, RAY_AUTH_TOKEN="wrong")("open_store('refused')")
     assert refusal.startswith(f"Unavailable: cannot join the Ray cluster at {cluster.address}")
 

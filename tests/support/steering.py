@@ -3,4 +3,5 @@
 
 def run(guest, expression):
     """An expression whose value does not matter."""
-    assert guest(f"[{expression}, True][-1]") is True
+    answer = guest(f"[{expression}, True][-1]")
+    assert answer is True, answer

@@ -16,7 +16,7 @@ from longhold.actors.runtime.calls import pack
 from longhold.actors.runtime.hold import idle_seconds
 from longhold.actors.runtime.protocol import Gone, Plan
 from longhold.actors.runtime.ray import placement
-from longhold.actors.runtime.ray.presence import NAMESPACE, is_on_ray
+from longhold.actors.runtime.ray.presence import NAMESPACE, is_on_ray, listens
 from longhold.adapters.forks import abandon, after_fork
 
 _LOOK_UP_SECONDS = 0.5  # a call to a cluster that has died would wait for ever
@@ -102,6 +102,8 @@ class RayReply(NamedTuple):
         while (answer := on_cluster(lambda: self._wait(deadline), self.session)) is None:
             if time.monotonic() >= deadline:
                 raise TimeoutError
+            if not has_head():
+                raise Gone("the Ray cluster has lost its head")
         return answer
 
     def _wait(self, deadline: float) -> bytes | None:
@@ -123,6 +125,11 @@ def on_cluster(action: Callable[[], T], session: object = None) -> T:
         if is_on_ray():  # else a `ray.shutdown()` has cut it short
             raise
     raise Gone("this process has left the Ray cluster")
+
+
+def has_head() -> bool:
+    """Without its head, Ray tells of no actor's death, and its calls wait for another head."""
+    return listens(on_cluster(lambda: ray.get_runtime_context().gcs_address))
 
 
 def _session() -> object:
