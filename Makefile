@@ -43,7 +43,9 @@ format: install
 	$(BIN)/ruff check --fix-only .
 	$(BIN)/ruff format .
 
+# Bytecode too, or under PYTHONDONTWRITEBYTECODE every process that a store starts would compile the source.
 model: install
+	$(BIN)/python -m compileall -q actors adapters api domain
 	$(BIN)/python -c "import longhold; longhold.fetch_model()"
 
 install: $(INSTALLED)

@@ -93,7 +93,9 @@ def find_or_start(folder: Path, runtime: RuntimeName | None, timeout: float, is_
                     in_process[folder] = threads = ThreadRuntime(IN_PROCESS_IDLE_SECONDS, owns_process=False)
                     return RunningStore(host.start_router(threads, folder, lock), threads)
                 host.start_in_background(folder, lock, timeout)
-                return _through(Link(folder, timeout))
+                if not (link := Link(folder, timeout)).greeting.is_understood:
+                    raise Held("Longhold's code has changed on disk since this program started: restart it")
+                return _through(link)
             waiting.wait_for(notice, is_leaving=link is not None)
 
 

@@ -181,6 +181,8 @@ class Router(LifecycleCalls):
             engine = Engine(self._supervisor, self._folder, self._occupancy.hold, handshake, self._show)
         except BaseException as error:
             self._stop(gracefully=False)
+            if isinstance(error, Unsound):  # damaged just now: the next router repairs it
+                raise Gone(str(error)) from None
             if isinstance(error, OSError):
                 raise WriteFailed(f"cannot open a store in {self._folder}: {error}") from error
             raise
