@@ -22,11 +22,12 @@ def try_lock(path: Path) -> BinaryIO | None:
 
 def is_still_at(path: Path, opened: os.stat_result) -> bool:
     """Whether `path` still names a file that was opened. One that was removed or replaced guards nothing."""
-    try:
-        descriptor = os.open(path, os.O_RDONLY)  # NFS would answer a bare `stat` from its cache
-    except OSError:
-        return False
-    try:
-        return os.path.samestat(os.fstat(descriptor), opened)
-    finally:
-        os.close(descriptor)
+    with no_fork:
+        try:
+            descriptor = os.open(path, os.O_RDONLY)  # NFS would answer a bare `stat` from its cache
+        except OSError:
+            return False
+        try:
+            return os.path.samestat(os.fstat(descriptor), opened)
+        finally:
+            os.close(descriptor)

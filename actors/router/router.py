@@ -123,13 +123,14 @@ class Router(LifecycleCalls):
     def close_handle(self, handle: int) -> None:
         self._leases.pop(handle, None)
         self._used_at = time.monotonic()
-        if self.parts and not self._stopping and not self._handles():
-            if not self._runtime.idle_seconds:
-                with self._lifecycle:
-                    if not self._handles():
-                        self.stop()
-            elif self.parts.engine.hold.is_current():
-                self.parts.maintenance.leave()
+        if not self.parts or self._handles():
+            return
+        if not self._runtime.idle_seconds:
+            with self._lifecycle:  # also waits for a stop that the watch has just begun
+                if not self._handles():
+                    self.stop()
+        elif not self._stopping and self.parts.engine.hold.is_current():
+            self.parts.maintenance.leave()
 
     def stop(self) -> None:
         """Puts the store away in order. A program that still has it open starts the next router."""

@@ -5,6 +5,7 @@ from contextlib import ExitStack
 import pytest
 from guests import Guest
 from local_cluster import LocalCluster
+from processes import host_of, kill
 
 
 @pytest.fixture(scope="session")
@@ -29,7 +30,9 @@ def cluster(living_cluster):
 
 @pytest.fixture(scope="module")
 def shared(tmp_path_factory):
-    return tmp_path_factory.mktemp("shared")
+    """Its stores end with the module, since idle actors would take a share of the cores."""
+    yield (folder := tmp_path_factory.mktemp("shared"))
+    kill([router for notice in folder.rglob("holder") if (router := host_of(notice.parent))])
 
 
 @pytest.fixture(scope="module")

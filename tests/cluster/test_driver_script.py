@@ -7,7 +7,6 @@ import sys
 from pathlib import Path
 from types import SimpleNamespace
 
-import driver_script
 import pytest
 from network import addresses_in, outside, run_traced
 from traces import places_with
@@ -19,7 +18,8 @@ from longhold.actors import launcher
 def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("driver")
     as_a_user = {name: value for name, value in os.environ.items() if not name.startswith("RAY_")}
-    result = run_traced([sys.executable, driver_script.__file__, folder], folder / "trace", env=as_a_user)
+    script = Path(__file__).with_name("driver_script.py")
+    result = run_traced([sys.executable, script, folder], folder / "trace", env=as_a_user)
     assert (folder / "seen.json").exists(), result.stderr
     return SimpleNamespace(folder=folder, result=result, seen=json.loads((folder / "seen.json").read_text()))
 

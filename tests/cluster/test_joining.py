@@ -8,7 +8,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
 from mcp import Client, StdioServerParameters
 from processes import host_of, kill, wait_until
 from steering import run

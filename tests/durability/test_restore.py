@@ -7,7 +7,7 @@ from traces import contents, fill, flip, stored_bytes, texts
 
 import longhold
 from longhold import restoring
-from longhold.actors import reconciler
+from longhold.domain.history import absorbing
 
 
 @pytest.fixture
@@ -73,7 +73,7 @@ def test_one_of_two_stores_on_a_server_must_be_named(on_redis, redis, tmp_path):
 
 def test_one_that_was_cut_short_goes_on(source, tmp_path, monkeypatch):
     cold, expected = source
-    monkeypatch.setattr(reconciler, "_ABSORB_EVENTS", 10)
+    monkeypatch.setattr(absorbing, "_ABSORB_EVENTS", 10)
 
     def read_a_little(backend, first, *rest, read=restoring._read):
         if first > 20:

@@ -15,7 +15,7 @@ def test_a_stand_in_that_was_moved_past_a_write_still_gets_it(on_redis, redis, m
     def racing(self, pushes):
         if not raced:  # the reconciler's turn comes while "hot" still seems to be up
             raced.append(order := self._order("db", self.plan._next_delivery("db")))
-            receipt = self.backend_pool.ask("db", order.method, *order.arguments, timeout=60)
+            receipt = self.backend_pool.ask("db", order.call, timeout=60)
             if reported:
                 self.report("db", order.operation, receipt)
         return confirm(self, pushes)

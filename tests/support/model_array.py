@@ -108,7 +108,7 @@ class ModelArray:
     def carry_out(self, name, order):
         self.backend_pool[name]._backend = self.backends[name]
         try:
-            return getattr(self.backend_pool[name], order.method)(*order.arguments)
+            return getattr(self.backend_pool[name], order.call.method)(*order.call.arguments)
         except LongholdError as error:
             return error
 
