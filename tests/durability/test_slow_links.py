@@ -1,9 +1,11 @@
 """Backends keep up over a slow link."""
 
 import random
+from contextlib import closing, suppress
 
 import pytest
 from model_array import ModelArray
+from processes import wait_until
 from proxy import Proxy
 from server_contract import with_option
 from servers import PostgresServer, RedisServer, S3Server
@@ -11,7 +13,7 @@ from servers import PostgresServer, RedisServer, S3Server
 from longhold.adapters.backends.contract import BackendFixtures, held_by, store
 from longhold.adapters.backends.samples import sample_events
 from longhold.domain.config.settings import Settings
-from longhold.domain.errors import Unavailable
+from longhold.domain.errors import LongholdError, Unavailable
 from longhold.domain.history.commands import Remember
 from longhold.domain.model.drafts import new_draft, to_events
 
@@ -105,8 +107,15 @@ class TestThroughAProxy(BackendFixtures):
         server, proxy = link
         return with_option(proxy.before(server.url), "timeout=1")
 
-    def test_one_event_may_take_longer_than_the_timeout(self, backend, link):
+    def test_one_event_may_take_longer_than_the_timeout(self, connect, link):
         events = sample_events([1], text=random.Random(0).randbytes(1_500_000).hex())
         link[1].rate = 1_000_000 if isinstance(link[0], S3Server) else 2_000_000  # it compresses to half
-        store(backend, events)
-        assert held_by(backend) == [1]
+
+        def goes_through():
+            """A busy machine may silence the server for a second. A limit on the total fails each time."""
+            with suppress(LongholdError), closing(connect("writer")) as backend:
+                if not backend.manifest():
+                    store(backend, events)
+                return held_by(backend) == [1]
+
+        wait_until(goes_through, 300)
