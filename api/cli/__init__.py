@@ -1,6 +1,7 @@
 """The `longhold` command. Its modules import the store only inside commands, so that help is quick."""
 
 import io
+import json
 import os
 import re
 import sys
@@ -8,6 +9,7 @@ from collections.abc import Sequence
 
 import typer
 
+from longhold.actors.runtime.ray.presence import cluster_address
 from longhold.cli import memories, operations, transfer
 from longhold.cli.app import app
 from longhold.cli.output import note
@@ -16,12 +18,13 @@ from longhold.domain.errors import LongholdError
 
 __all__ = ["main", "memories", "operations", "transfer"]  # importing them adds their commands
 
+_HIDDEN = "LONGHOLD_ARGUMENTS"
 _URL_START = r"[\w+.-]+://"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     """Exits with 1 for a failure, 2 for wrong usage and 130 when interrupted."""
-    arguments = list(sys.argv[1:] if arguments is None else arguments)
+    arguments = _own_arguments() if arguments is None else list(arguments)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # the locale may lack a memory's letters
     try:
@@ -42,6 +45,17 @@ def main(arguments: Sequence[str] | None = None) -> int:
         message, code = f"{type(error).__name__}: {error} (LONGHOLD_TRACEBACK=1 shows where)", 1
     note("longhold: " + " ".join(_without_passwords(message, arguments).split("\n")))
     return int(code)
+
+
+def _own_arguments() -> list[str]:
+    """Ray keeps a driver's command line, where no `forget` reaches. So it starts again without one."""
+    if hidden := os.environ.pop(_HIDDEN, None):
+        return list(json.loads(hidden))
+    if cluster_address():
+        program = "import sys; from longhold.cli import main; sys.exit(main())"
+        os.environ[_HIDDEN] = json.dumps(sys.argv[1:], ensure_ascii=False)
+        os.execv(sys.executable, [sys.executable, "-P", "-c", program])
+    return sys.argv[1:]
 
 
 def _without_passwords(message: str, arguments: list[str]) -> str:

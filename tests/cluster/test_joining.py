@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import psutil
 from mcp import Client, StdioServerParameters
 from processes import host_of, kill, wait_until
 from steering import run
@@ -48,6 +49,7 @@ def test_json_is_all_that_a_command_prints_while_its_router_is_killed(cluster, s
         wait_until(lambda: importing.poll() is not None or host_of(folder), 120)
         router = host_of(folder)
         assert router, importing.communicate()
+        assert str(folder) not in psutil.Process(importing.pid).cmdline(), "Ray would keep the arguments"
         assert router.cmdline()[0].startswith("ray::")
         kill([router])
         output, errors = importing.communicate('{"text": "second"}\n', 300)
