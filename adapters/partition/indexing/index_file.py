@@ -12,7 +12,7 @@ from longhold.adapters.storage.arrow_files import MappedFile, Unsound, write_bat
 from longhold.adapters.text import analysis, keywords
 from longhold.domain.ragged import Array
 
-FORMAT = 3
+FORMAT = 4
 _STEM = f"index-{FORMAT}.{keywords.VERSION}.{analysis.VERSION}"
 
 
