@@ -9,13 +9,15 @@ from typing import Any, TextIO
 
 # Else a call that meets a `ray.shutdown()` would start a cluster that listens on every interface.
 _NO_IMPLICIT_START = {"RAY_ENABLE_AUTO_CONNECT": "0"}
+# Else Ray holds a repeated report back, and prints it on the program's own thread as it ends.
+_NO_HELD_REPORTS = {"RAY_DEDUP_LOGS": "0"}
 # Ray ends a driver whose cluster has been silent for this long. A cluster's own processes should end so.
 _OUTLIVE_THE_CLUSTER = {"RAY_gcs_rpc_server_reconnect_timeout_s": str(2**31 - 1)}
 
 
 def init(address: str, **options: Any) -> None:
     """Joins a cluster, or starts one if the address is "local"."""
-    settings = _NO_IMPLICIT_START | ({} if address == "local" else _OUTLIVE_THE_CLUSTER)
+    settings = _NO_IMPLICIT_START | _NO_HELD_REPORTS | ({} if address == "local" else _OUTLIVE_THE_CLUSTER)
     added = {name: value for name, value in settings.items() if name not in os.environ}
     os.environ.update(added)
     on_sigterm = signal.getsignal(signal.SIGTERM)
