@@ -23,9 +23,9 @@ from longhold.actors.runtime.calls import Actor
 from longhold.actors.runtime.hold import idle_seconds
 from longhold.actors.runtime.local.server import await_answers
 from longhold.actors.runtime.local.wire import BACKGROUND_HOST
-from longhold.actors.runtime.malloc import ONE_HEAP, tune_malloc
 from longhold.actors.runtime.protocol import Gone
 from longhold.actors.runtime.threads import NODE, ThreadRuntime
+from longhold.actors.runtime.tuning import ONE_HEAP, tune_process
 from longhold.adapters.forks import no_fork
 from longhold.adapters.locks import is_still_at
 from longhold.domain import errors
@@ -81,9 +81,8 @@ def main() -> NoReturn:
     os.set_inheritable(lock.fileno(), False)
     with suppress(ValueError, OSError):  # each call in flight, of each program, takes a descriptor
         resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
-    tune_malloc(has_many_threads=True)
+    tune_process(has_many_threads=True)
     sys.setswitchinterval(_SWITCH_SECONDS)
-    _import_arrow_without_pandas()
     runtime = ThreadRuntime(math.inf if is_foreground else idle_seconds(), owns_process=True)
     shutdown = last_shutdown(folder)
     try:
@@ -103,20 +102,6 @@ def main() -> NoReturn:
         print(f"longhold: {folder} was moved or removed", file=sys.stderr, flush=True)
         os._exit(1)
     os._exit(0)
-
-
-def _import_arrow_without_pandas() -> None:
-    """Arrow looks for pandas once, and would import it: that takes nearly as long as the host's own start."""
-    import pyarrow
-
-    class Refusal:
-        def find_spec(self, name: str, *_: object) -> None:
-            if name == "pandas":
-                raise ModuleNotFoundError(name)
-
-    sys.meta_path.insert(0, refusal := Refusal())
-    pyarrow.array([])
-    sys.meta_path.remove(refusal)
 
 
 def _run(runtime: ThreadRuntime, router: Actor[RouterCalls]) -> bool:

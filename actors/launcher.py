@@ -14,8 +14,8 @@ from typing import Any
 
 import platformdirs
 
-from longhold.actors.runtime.malloc import ONE_HEAP
 from longhold.actors.runtime.ray import driver
+from longhold.actors.runtime.tuning import ONE_HEAP
 from longhold.adapters.files import make_folder, replacing
 from longhold.domain.errors import Unavailable
 

@@ -133,7 +133,7 @@ class PartitionHost(PartitionCalls):
 
     @_repairing
     def tasks(self) -> dict[str, TaskStatus]:
-        """How the background work is going. The router asks every second, so this also tidies up."""
+        """How the background work is going. The router keeps asking, so this also tidies up."""
         oldest = time.monotonic() - _ABANDONED_SECONDS
         self._paused = {ticket: read for ticket, read in self._paused.items() if read.paused_at > oldest}
         tasks = {f"save index {number}": status for number, status in self._saves.items()}

@@ -39,6 +39,7 @@ _WRITE_SECONDS = 1.0  # and a little more for a large batch
 _SECONDS_A_BYTE = 1e-7
 _READ_SECONDS = 0.1
 _POLL_SECONDS = 0.25
+_IDLE_POLL_SECONDS = 1.0
 _LONG_POLL_SECONDS = 5.0
 
 
@@ -137,7 +138,7 @@ class StorageArray:
                 if operation is not None:
                     order, self._ordered_at[name] = self._order(name, operation), now
                     break
-                self._wait(_POLL_SECONDS)
+                self._wait(_IDLE_POLL_SECONDS if self._is_idle(self.replicas[name]) else _POLL_SECONDS)
             else:
                 return None
         return order._replace(address=self.backend_pool.member(name).address)
@@ -176,6 +177,9 @@ class StorageArray:
             self._changed.notify_all()
         for name in list(self.backend_pool.urls):
             self.backend_pool.release(name)
+
+    def _is_idle(self, replica: Replica) -> bool:
+        return replica.healthy and not replica.unsurveyed and replica.position == self._journal.ledger.size
 
     def _wait(self, seconds: float) -> None:
         self._changed.wait(seconds)

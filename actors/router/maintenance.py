@@ -19,7 +19,7 @@ _FLUSH_SECONDS = 0.5
 _TRIM_SECONDS = 5.0
 _ERASE_SECONDS = 60.0
 _ERASE_REST = 10  # however large the store, erasing takes a tenth of its time at most
-_PING_SECONDS = 1.0
+_PING_SECONDS = 2.0
 
 
 class Maintenance(MaintenanceCalls):

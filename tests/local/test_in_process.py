@@ -21,7 +21,7 @@ def test_fifty_opens_leave_nothing_behind_and_do_not_tune_the_process(program):
         from pathlib import Path
         from processes import wait_until
         from longhold.actors import host
-        host.tune_malloc = None
+        host.tune_process = None
         environment, interval = dict(os.environ), sys.getswitchinterval()
 
         def left_behind():

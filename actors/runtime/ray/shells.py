@@ -10,10 +10,10 @@ from typing import Any
 import ray
 
 from longhold.actors.runtime.calls import BEAT_SECONDS, Actor, HeartbeatCalls
-from longhold.actors.runtime.malloc import tune_malloc
 from longhold.actors.runtime.protocol import Gone
 from longhold.actors.runtime.ray import metrics
 from longhold.actors.runtime.ray.runtime import RayRuntime
+from longhold.actors.runtime.tuning import tune_process
 
 _THREADS = 32
 _URGENT = "urgent"
@@ -23,7 +23,7 @@ class RayShell:
     """Ray wraps every method of an actor's class, so the store's object stays outside it."""
 
     def __init__(self, kind: str, arguments: bytes, store: str, name: str, router: str | None) -> None:
-        tune_malloc(has_many_threads=not router)
+        tune_process(has_many_threads=not router)
         self._shell = metrics.TimedShell(kind, pickle.loads(arguments), store)
         if router:
             threading.Thread(target=_beat, args=(name, router), daemon=True).start()

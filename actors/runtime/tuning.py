@@ -1,7 +1,8 @@
-"""Suits glibc's allocator to an actor, which passes buffers of megabytes around."""
+"""Settings for a process that runs nothing but actors: a host, or a Ray worker."""
 
 import ctypes
 import os
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -12,7 +13,26 @@ _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 _TRIM_SECONDS = 3.0
 
 
-def tune_malloc(has_many_threads: bool) -> None:
+def tune_process(has_many_threads: bool) -> None:
+    _tune_malloc(has_many_threads)
+    _import_arrow_without_pandas()
+
+
+def _import_arrow_without_pandas() -> None:
+    """Arrow looks for pandas once, and would import it, which nearly doubles the time to start."""
+    import pyarrow
+
+    class Refusal:
+        def find_spec(self, name: str, *_: object) -> None:
+            if name == "pandas":
+                raise ModuleNotFoundError(name)
+
+    sys.meta_path.insert(0, refusal := Refusal())
+    pyarrow.array([])
+    sys.meta_path.remove(refusal)
+
+
+def _tune_malloc(has_many_threads: bool) -> None:
     """Faulting a new buffer in costs more than filling it, so keep freed ones: but not in a heap a thread."""
     kept = 48 << 20 if not has_many_threads or ONE_HEAP.items() <= os.environ.items() else 1 << 20
     with suppress(AttributeError):  # another C library
