@@ -50,31 +50,31 @@ def test_each_actor_is_a_ray_actor_with_a_process_of_its_own(client):
 
 def test_metrics_reach_rays_endpoint(cluster, client, shared):
     run(client, "store.remember('measured'), store.recall('measured'), store.sync()")
-    expected = [
-        ("events", {}, client("store.status().events")),
-        ("partitions", {}, 2),
-        ("open_partitions", {}, 2),
-        ("conflicts", {}, 0),
-        ("backend_healthy", {"backend": "db"}, 1),
-        ("backend_lag", {"backend": "cold"}, 0),
-    ]
+    expected = {
+        ("events",): client("store.status().events"),
+        ("partitions",): 2,
+        ("open_partitions",): 2,
+        ("conflicts",): 0,
+        ("backend_healthy", "db"): 1,
+        ("backend_lag", "cold"): 0,
+    }
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
     token = Path(cluster.environment["RAY_AUTH_TOKEN_PATH"]).read_text()
     opener.addheaders = [("Authorization", f"Bearer {token}")]
+    latest = {}  # Ray shows a gauge only for a while after it was set, so one page may lack some
 
-    def value(name, tags):
+    def scrape():
         with opener.open(f"http://127.0.0.1:{cluster.metrics_port}/metrics", timeout=30) as page:
-            lines = [line for line in page.read().decode().splitlines() if line.startswith("ray_longhold_")]
+            lines = [line for line in page.read().decode().splitlines() if str(shared / "watched") in line]
         for family in text_string_to_metric_families("\n".join(lines)):
             for sample in family.samples:
-                wanted = {"store": str(shared / "watched"), **tags}
-                if sample.name == f"ray_longhold_{name}" and wanted.items() <= sample.labels.items():
-                    return sample.value
-        return None
+                tags = (sample.labels.get(tag) for tag in ("backend", "actor", "call"))
+                latest[sample.name.removeprefix("ray_longhold_"), *filter(None, tags)] = sample.value
+        return latest
 
-    wait_until(lambda: all(value(name, tags) == number for name, tags, number in expected), pause=0.5)
-    wait_until(lambda: value("call_seconds_count", {"actor": "Router", "call": "write"}))
-    wait_until(lambda: value("call_seconds_sum", {"actor": "PartitionHost", "call": "search"}))
+    wait_until(lambda: expected.items() <= scrape().items(), 120, pause=0.2)
+    wait_until(lambda: scrape().get(("call_seconds_count", "Router", "write")))
+    wait_until(lambda: scrape().get(("call_seconds_sum", "PartitionHost", "search")))
 
 
 @pytest.mark.parametrize("role", ["partition", "backend", "reconciler"])
