@@ -81,6 +81,10 @@ class Embedding:
             self.check_model()
         return vectors
 
+    def embed_queries(self, texts: Sequence[str]) -> Array:
+        """For what is searched for, where `embed` is for what is stored."""
+        return self.embed(texts)
+
     def check_model(self) -> None:
         """Refuses a model that has changed under its name. Once it has passed, this does nothing."""
         if self._is_checked or not self._model:
