@@ -5,6 +5,7 @@ UV := .tools/uv/bin/uv
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 PEERS := .venv/.peers
+SYNC := $(UV) sync --all-extras --no-extra sentence-transformers --inexact
 
 # Whatever starts Ray gets loopback as its only network. CI empties this, to insist on it.
 ISOLATION ?= --if-permitted
@@ -51,11 +52,11 @@ model: install
 install: $(INSTALLED)
 
 $(INSTALLED): pyproject.toml | $(UV)
-	$(UV) sync --all-extras --inexact
+	$(SYNC)
 	touch $@
 
 $(PEERS): $(INSTALLED)
-	$(UV) sync --all-extras --inexact --group peers
+	$(SYNC) --group peers
 	touch $@
 
 $(UV):
