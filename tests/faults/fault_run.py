@@ -84,9 +84,17 @@ class Run:
         after = store.update(before.id, text="after", **_OWN)
         assert earliest - 1 < after.recorded_at.timestamp() < time.time() + 2, "the store has another clock"
         assert [each.text for each in store.history(before.id, **_OWN)] == ["before", "after"]
-        now = datetime.fromtimestamp(time.time(), UTC)
-        hits = store.recall("before after", where={"id": before.id}, as_of=now, **_OWN)
-        assert [hit.memory.text for hit in hits] == ["after"]
+
+        def at_present():
+            now = datetime.fromtimestamp(time.time(), UTC)
+            hits = store.recall("before after", where={"id": before.id}, as_of=now, **_OWN)
+            return [hit.memory.text for hit in hits]
+
+        if (shown := at_present()) != ["after"] and 0 < before.recorded_at.timestamp() - earliest < 1:
+            # `as_of` believes a date that has passed, and these may have done so during the call.
+            time.sleep(1)
+            shown = at_present()
+        assert shown == ["after"]
 
     def begin_reembed(self):
         """It leaves staged files, since it cannot switch while the clients have the store open."""
