@@ -153,11 +153,12 @@ class StorageArray:
                 self._changed.notify_all()
 
     def settle(
-        self, timeout: float | None, grace: float, show: Callable[[Progress], None], names: Iterable[str] = ()
-    ) -> dict[str, str]:
+        self, timeout: float | None, grace: float, show: Callable[[Progress], None],
+        names: Iterable[str] = (), audited: bool = True,
+    ) -> dict[str, str]:  # fmt: skip
         """Waits until each backend is freshly found to have all that is due to it, or has failed for `grace`.
 
-        Returns why, for each one that has not.
+        Returns why, for each one that has not. Unless `audited`, it is enough to have the latest events.
         """
         deadline, chosen = time.monotonic() + (float("inf") if timeout is None else timeout), set(names)
         with self._changed:
@@ -165,7 +166,7 @@ class StorageArray:
             try:
                 # What a backend may drop is known only once the others have settled.
                 for _ in range(1 + self.plan.placement.routing.selective):
-                    if behind := self._settle_once(deadline, grace, show, chosen):
+                    if behind := self._settle_once(deadline, grace, show, chosen, audited):
                         break
                 return behind
             finally:
@@ -187,18 +188,22 @@ class StorageArray:
             raise Gone("the store is stopping")
 
     def _settle_once(
-        self, deadline: float, grace: float, show: Callable[[Progress], None], chosen: set[str]
+        self, deadline: float, grace: float, show: Callable[[Progress], None], chosen: set[str], audited: bool
     ) -> dict[str, str]:
         self.plan.round += 1
         round, size, began = self.plan.round, self._journal.ledger.size, time.monotonic()
         self._changed.notify_all()
+
+        def is_behind(replica: Replica) -> bool:
+            its_round, position = replica.settled if audited else (replica.round, replica.position)
+            return its_round < round or position < size
+
         while True:
             now = time.monotonic()
             behind = {
                 name: replica
                 for name, replica in self.replicas.items()
-                if name in (chosen or self.replicas)
-                and (replica.settled[0] < round or replica.settled[1] < size)
+                if name in (chosen or self.replicas) and is_behind(replica)
             }
             hopeless = (
                 each.failures and each.round >= round and not each.connected and now - began >= grace

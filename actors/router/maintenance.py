@@ -15,6 +15,7 @@ from longhold.domain.reports import Progress
 GRACE_SECONDS = 3.0  # for a backend that is down to come back, in a call that needs it
 _SYNC_GRACE_SECONDS = 30.0
 _DRAIN_SECONDS = 10.0
+_QUICK_AUDIT_EVENTS = 16_384
 _FLUSH_SECONDS = 0.5
 _TRIM_SECONDS = 5.0
 _ERASE_SECONDS = 60.0
@@ -100,7 +101,9 @@ class Maintenance(MaintenanceCalls):
 
     def _drain(self) -> None:
         """Brings the backends up to date, for a bounded time, if anything was written or erased."""
-        if (size := self._engine.size()) > self._drained or self._erasure.unerased():
-            self._array.settle(_DRAIN_SECONDS, 0, self._engine.show)
+        size, is_erasing = self._engine.size(), bool(self._erasure.unerased())
+        if size > self._drained or is_erasing:
+            audited = is_erasing or size <= _QUICK_AUDIT_EVENTS  # an audit finds what must be erased
+            self._array.settle(_DRAIN_SECONDS, 0, self._engine.show, audited=audited)
             self._drained = size
         self._erasure.finish()

@@ -92,7 +92,7 @@ class Writer:
             raise self.refusal from None
 
     def _check_hold(self) -> None:
-        if not self._hold.is_current():
+        if self._hold.has_successor():
             raise Damaged("the store's folder was replaced")
 
     def _dispatch(self, events: Events) -> None:

@@ -37,22 +37,26 @@ class Hold:
 
     def __init__(self, folder: Path, lock: BinaryIO, node: str) -> None:
         self.notice = Notice(secrets.token_hex(8), this_software(), socket.gethostname(), os.getpid(), node)
-        self._folder, self._lock = folder, lock
+        self._lock = lock
         try:
             (folder / "wanted").unlink(missing_ok=True)
             self._posted = _post(folder / "holder", self.notice)
         except OSError as error:
             lock.close()
             raise _cannot_hold(folder, error) from error
-        self._files = {"lock": os.fstat(lock.fileno()), "holder": os.fstat(self._posted.fileno())}
+        self._lock_file = folder / "lock", os.fstat(lock.fileno())
+        self._notice_file = folder / "holder", os.fstat(self._posted.fileno())
 
     def is_current(self) -> bool:
-        """False once the folder has been moved, removed or replaced: another router may have it then.
+        """False once the folder or its lock has been moved, removed or replaced: another may take it then."""
+        return not self.has_successor() and is_still_at(*self._lock_file)
 
-        A network file system also takes the lock from a silent node. The next holder's notice shows that.
+    def has_successor(self) -> bool:
+        """Whether another router may have begun. Each posts its notice before it reads or writes anything.
+
+        This also shows when a network file system has taken the lock from a silent node.
         """
-        files = self._files.items()
-        return not self._lock.closed and all(is_still_at(self._folder / name, own) for name, own in files)
+        return self._lock.closed or not is_still_at(*self._notice_file)
 
     def release(self) -> None:
         with no_fork:

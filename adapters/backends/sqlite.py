@@ -36,6 +36,7 @@ _SETTINGS = """
     PRAGMA journal_size_limit = 33554432;
 """
 _SELECT = "SELECT number, event FROM events CROSS JOIN slots USING (slot) WHERE "
+_ENDS = "SELECT coalesce((SELECT max(slot) FROM slots), 0), coalesce((SELECT max(number) FROM events), 0)"
 _LISTED = "number IN (SELECT value FROM json_each(?))"
 
 
@@ -65,8 +66,9 @@ class SqliteBackend:
         numbers, rows = events.numbers.tolist(), encode_rows(events)
         with self._transaction() as db:
             check_position(self._manifest(db), expected, self._where)
-            self._wipe(db, numbers)
-            (last,) = db.execute("SELECT coalesce(max(slot), 0) FROM slots").fetchone()
+            last, highest = db.execute(_ENDS).fetchone()
+            if numbers and min(numbers) <= highest:
+                self._wipe(db, numbers)
             slots = range(last + 1, last + 1 + len(rows))
             db.executemany("INSERT INTO slots VALUES (?, ?)", zip(slots, rows, strict=True))
             db.executemany("INSERT INTO events VALUES (?, ?)", zip(numbers, slots, strict=True))

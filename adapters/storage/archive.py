@@ -72,7 +72,9 @@ class Archive:
             end = int(numbers.searchsorted(first + len(events)))
             batches.append(events.take(numbers[at:end] - first))
             at = end
-        if len(events := Events.concat(batches).intact()) < len(numbers):
+        events = Events.concat(batches)
+        # Only a file can have been damaged.
+        if at and numbers[0] <= self.flushed and len(events.intact()) < len(numbers):
             raise Unsound(self.folder)
         return events
 
