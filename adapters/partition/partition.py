@@ -11,6 +11,7 @@ from longhold.adapters.partition.contents import Contents
 from longhold.adapters.partition.indexing.index import Index
 from longhold.adapters.partition.indexing.index_file import arrays_in, map_index, remove_indexes, save_index
 from longhold.adapters.partition.kernels.bitmaps import add_rows, remove_rows, to_bitmap, words_for
+from longhold.adapters.partition.outline import Outline
 from longhold.adapters.partition.vectors import graph
 from longhold.adapters.partition.vectors.graph_file import GraphFile
 from longhold.adapters.storage.arrow_files import page_in
@@ -31,12 +32,13 @@ class Partition:
         self.first = changes.first
         self.fading = changes.fading
         self.position = 0
-        self.contents = Contents()
+        self.contents, self.outline = Contents(), Outline()
         self.lone_namespace: int | None = None  # the hash of the only one, if there is only one
         self._namespaces: set[int] = set()
         self._overlay = Columns.zeros({"retired_by": np.int64, "until": np.int64})  # 0: current
         self._last_retirement = 0
         self._current = np.zeros(0, np.uint64)
+        self._current_or_superseded = np.zeros(0, np.uint64)
         self._expiring = Columns.zeros({"row": np.int64, "at": np.int64})
         self._first_expiry = NEVER
         self._folder, self._capacity = changes.folder, changes.capacity
@@ -79,6 +81,7 @@ class Partition:
             self._overlay["retired_by"][rows], self._overlay["until"][rows] = changes.overlay[1:]
             self._last_retirement = max(self._last_retirement, int(changes.overlay.retired_by.max()))
             remove_rows(self._current, rows)
+            remove_rows(self._current_or_superseded, rows)
         self.position = max(self.position, changes.through)
         unsaved = len(self) - self._saved_rows
         if (
@@ -128,10 +131,11 @@ class Partition:
 
     def visible(self, scope: Scope, at: int) -> Array:
         """The rows that count when the log had reached event `at`, in any namespace."""
-        if scope.as_of or scope.hidden_too or at < max(self._last_retirement, self.first + len(self) - 1):
+        if scope.as_of or at < max(self._last_retirement, self.first + len(self) - 1):
             visible = to_bitmap(self._current_at(scope, at))
         else:
-            visible = self._current[: words_for(len(self))].copy()
+            current = self._current_or_superseded if scope.hidden_too else self._current
+            visible = current[: words_for(len(self))].copy()
         if scope.now >= self._first_expiry and not scope.hidden_too:
             remove_rows(visible, self._expiring["row"][self._expiring["at"] <= scope.now])
         return visible
@@ -166,6 +170,8 @@ class Partition:
         columns = self.index.columns
         self._overlay.append(len(self) - start, {})
         self._current = with_room(self._current, words_for(len(self)))
+        self._current_or_superseded = with_room(self._current_or_superseded, words_for(len(self)))
+        add_rows(self._current_or_superseded, np.flatnonzero(~columns["forgotten"][start:]) + start)
         shown = np.flatnonzero(~(columns["forgotten"][start:] | columns["superseded"][start:])) + start
         add_rows(self._current, shown)
         if len(expiring := shown[columns["expires_at"][shown] != NEVER]):

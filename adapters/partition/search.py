@@ -52,8 +52,14 @@ class Search(Searches):
 
     def in_order(self, limit: int | None, newest_first: bool) -> Array:
         """(created_at, number) of each row, or of the first `limit`, in no order."""
-        rows = to_rows(self._selection.rows)
-        times = self._index.columns["created_at"][rows]
+        columns, selected = self._index.columns, self._selection.rows
+        outline = self._partition.outline
+        rows = (
+            to_rows(selected)
+            if limit is None
+            else outline.first_in_time(columns, selected, limit, newest_first)
+        )
+        times = columns["created_at"][rows]
         if limit is not None and limit < len(rows):
             kept = _least(-times[::-1] if newest_first else times, limit)
             kept = len(rows) - 1 - kept if newest_first else kept
@@ -70,8 +76,8 @@ class Search(Searches):
         return np.concatenate(keys), rows + self._partition.first
 
     def namespaces(self) -> Steps[list[str]]:
-        rows, names = to_rows(self._selection.rows), []
-        one_each = rows[np.unique(self._index.columns["namespace_hash"][rows], return_index=True)[1]]
+        one_each = self._partition.outline.one_of_each_namespace(self._index.columns, self._selection.rows)
+        names = []
         for some in parts_of(self._contents, one_each):
             yield
             names += [labels.namespace for labels in decode_labels(self._contents.take(some).labels.values())]
