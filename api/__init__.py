@@ -19,6 +19,7 @@ from longhold.domain.errors import (
 
 if TYPE_CHECKING:
     from longhold.adapters.models.hub import fetch_model
+    from longhold.domain.context.block import Context
     from longhold.domain.model.memory import Conflict, Memory
     from longhold.domain.reports import Inspection, Progress, Status, Verification
     from longhold.hits import Hit
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
 # Loaded on first use: every actor and every `longhold --help` imports this file.
 _MODULES = {
     "adapters.models.hub": ("fetch_model",),
+    "domain.context.block": ("Context",),
     "domain.model.memory": ("Conflict", "Memory"),
     "domain.reports": ("Inspection", "Progress", "Status", "Verification"),
     "hits": ("Hit",),
@@ -42,7 +44,7 @@ _MODULES = {
 }
 
 __all__ = [
-    "Closed", "Conflict", "Damaged", "EmbeddingFailed", "Held", "Hit", "Imported", "Inspection",
+    "Closed", "Conflict", "Context", "Damaged", "EmbeddingFailed", "Held", "Hit", "Imported", "Inspection",
     "InvalidInput", "LongholdError", "Memory", "NewerFormat", "NotFound", "Progress", "Status", "Store",
     "Unavailable", "Verification", "VersionMismatch", "WriteFailed", "fetch_model", "open", "reembed",
     "restore",

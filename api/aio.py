@@ -78,9 +78,10 @@ class AsyncStore:
     def path(self) -> Path:
         return self.blocking.path
 
-    # mypy objects that `self=` could be among the fields of these two.
+    # mypy objects that `self=` could be among the fields of these.
     remember = _awaited(Store.remember)  # type: ignore[arg-type]
     update = _awaited(Store.update)  # type: ignore[arg-type]
+    remember_messages = _awaited(Store.remember_messages)  # type: ignore[arg-type]
     remember_many = _awaited(Store.remember_many)
     load = _awaited(Store.load)
     reinforce = _awaited(Store.reinforce)
@@ -88,6 +89,8 @@ class AsyncStore:
     forget_all = _awaited(Store.forget_all)
     recall = _awaited(Store.recall)
     recall_many = _awaited(Store.recall_many)
+    context = _awaited(Store.context)
+    similar = _awaited(Store.similar)
     get = _awaited(Store.get)
     browse = _iterated(Store.browse)
     count = _awaited(Store.count)

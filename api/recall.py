@@ -95,7 +95,7 @@ class Recall:
                 checks.check_dimensions(len(vector), len(checked[0]))
             matrix = np.array(checked)
         elif texts and self.embedding.name:
-            matrix = self.embedding.embed(texts)
+            matrix = self.embedding.embed_queries(texts)
         else:
             return None
         return matrix / np.sqrt(np.vecdot(matrix, matrix))[:, None]

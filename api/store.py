@@ -1,6 +1,6 @@
 """A handle to a store."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, tzinfo
 from pathlib import Path
 from typing import Any, Self
@@ -8,7 +8,7 @@ from uuid import UUID
 
 import numpy as np
 
-from longhold import bulk, cancelling, loading, transfer
+from longhold import bulk, cancelling, loading, transcripts, transfer
 from longhold.actors.client.connection import Connection
 from longhold.actors.client.reader import Reader
 from longhold.actors.protocols import RouterCalls
@@ -16,7 +16,10 @@ from longhold.actors.runtime.calls import request
 from longhold.adapters.backends.registry import check_url
 from longhold.adapters.transfer.record_files import Dialect, File
 from longhold.adapters.zones import zone_of
+from longhold.calibration import Calibration
+from longhold.context import ContextCall
 from longhold.domain.config.urls import without_secrets
+from longhold.domain.context.block import Context
 from longhold.domain.errors import InvalidInput, NotFound
 from longhold.domain.history.commands import Forget, Reinforce, Remember, Update
 from longhold.domain.history.events import Events
@@ -33,6 +36,7 @@ from longhold.domain.reports import Inspection, Status, Verification
 from longhold.embedding import Embedding
 from longhold.hits import Hit
 from longhold.recall import Recall, Reranker, scope_of
+from longhold.similar import similar
 
 DEFAULT_NAMESPACE = "default"
 Name = str | UUID
@@ -46,7 +50,7 @@ class Store:
 
     def __init__(self, connection: Connection, embedding: Embedding, zone: tzinfo) -> None:
         self._connection, self._embedding, self._zone = connection, embedding, zone
-        self._reader = Reader(connection)
+        self._reader, self._calibration = Reader(connection), Calibration(embedding)
 
     @property
     def path(self) -> Path:
@@ -70,6 +74,24 @@ class Store:
     def remember_many(self, records: Any, *, namespace: Name = DEFAULT_NAMESPACE) -> list[str]:
         """Stores dicts of fields, or an Arrow table's rows, and returns their ids. A bad one stops all."""
         return bulk.remember_many(self._connection, self._embedding, records, _checked_namespace(namespace))
+
+    def remember_messages(
+        self,
+        messages: Iterable[Any],
+        *,
+        session: Name,
+        namespace: Name = DEFAULT_NAMESPACE,
+        include: Collection[str] = (),
+        **fields: Any,
+    ) -> list[str]:
+        """Stores the messages of a conversation that it has not had yet, and returns their ids.
+
+        They are dicts or objects of the OpenAI, Anthropic or LangChain library. `include` may list
+        "system", "tools" and "media", which are left out otherwise. The fields are for all of them.
+        """
+        namespace, session = _checked_namespace(namespace), checks.check_id(session, "session")
+        stored = transcripts.StoredSession(self._connection, self._reader, namespace, session)
+        return transcripts.remember_messages(stored, self._embedding, messages, include, fields)
 
     def update(
         self, id: Name, *, namespace: Name = DEFAULT_NAMESPACE, if_version: int | None = None, **fields: Any
@@ -142,6 +164,31 @@ class Store:
         scope, zone = scope_of(namespace, where, as_of), self._zone_for(timezone)
         recall = Recall(self._reader, self._embedding, scope, k, min_similarity, rerank, zone)
         return recall.hits(_listed(queries, "queries"), _listed(vectors, "vectors"))
+
+    def context(
+        self,
+        query: str | Sequence[Any] | None = None,
+        *,
+        namespace: Namespaces = DEFAULT_NAMESPACE,
+        max_tokens: int = 2000,
+        count_tokens: Callable[[str], int] | None = None,
+        where: Where = None,
+        exclude_session: Name | None = None,
+        timezone: str | tzinfo | None = None,
+    ) -> Context:
+        """A block for a prompt: the identity core, and what is relevant to a text or the last few messages.
+
+        With no query it has the strongest memories. Unless `count_tokens` is given, a token is 4 bytes.
+        """
+        scope, zone = scope_of(namespace, where), self._zone_for(timezone)
+        options = max_tokens, count_tokens, exclude_session
+        return ContextCall(self._reader, self._calibration, scope, zone, *options).run(query)
+
+    def similar(
+        self, text: str, *, namespace: Namespaces = DEFAULT_NAMESPACE, k: int = 5, where: Where = None
+    ) -> list[Hit]:
+        """The memories that a text repeats or may replace, likeliest first. Often there are none."""
+        return similar(self._reader, self._calibration, scope_of(namespace, where), text, k)
 
     def get(self, id: Name, *, namespace: Name = DEFAULT_NAMESPACE) -> Memory | None:
         event = self._connection.ask(RouterCalls.get, _key(namespace, id))

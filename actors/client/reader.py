@@ -29,6 +29,7 @@ from longhold.domain.query.queries import (
 from longhold.domain.query.searches import Searches, Steps
 from longhold.domain.ragged import Array
 from longhold.domain.ranking.matching import Rows, Statistics
+from longhold.domain.ranking.shortlist import Match, shortlist, to_matches
 from longhold.domain.ranking.text_recall import MAX_TERMS, recall_text
 
 P = ParamSpec("P")
@@ -183,13 +184,28 @@ class Snapshot:
         )
 
     def recall(self, queries: list[TextQuery], k: int, min_similarity: float | None) -> Recalled:
-        is_small = k <= _FEW_HITS and len(self._scope.namespaces or ()) <= _FEW_NAMESPACES
-        is_small &= all(len(query.terms) <= MAX_TERMS for query in queries)
-        if is_small and not self.are_several:
+        if self._takes_one_turn(queries, k):
             return self._with_memories(self.ask(self.frozen, Searches.recall, queries, k, min_similarity)[0])
         each = (self._with_memories(recall_text(self, query, k, min_similarity)) for query in queries)
         counts, memories, names, parts = zip(*each, strict=True)
         return Recalled([*chain(*counts)], [*chain(*memories)], names[0], np.concatenate(parts))
+
+    def shortlist(self, query: TextQuery, k: int) -> list[Match]:
+        if self._takes_one_turn([query], k):
+            return to_matches(self._with_memories(self.ask(self.frozen, Searches.shortlist, query, k)[0]))
+        return to_matches(self._with_memories(shortlist(self, query, k)))
+
+    def strongest(self, k: int) -> list[Match]:
+        """The `k` memories that are held most strongly, with that strength as their score."""
+        _, events, names, parts = Found.concat(self.ask(self.frozen, Searches.strongest, k))
+        if not len(order := np.lexsort(-parts.T)[:k]):
+            return []
+        return to_matches(self._with_memories(Found([len(order)], events.take(order), names, parts[order])))
+
+    def _takes_one_turn(self, queries: list[TextQuery], k: int) -> bool:
+        """Whether one partition can rank them by itself, without holding up other calls."""
+        is_small = k <= _FEW_HITS and len(self._scope.namespaces or ()) <= _FEW_NAMESPACES
+        return is_small and all(len(query.terms) <= MAX_TERMS for query in queries) and not self.are_several
 
     @property
     def are_several(self) -> bool:

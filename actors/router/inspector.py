@@ -35,6 +35,11 @@ class Inspector(InspectorCalls):
         with self._journal.lock:
             return [self._journal.ledger.standing(key).number > 0 for key in keys]
 
+    def first_events(self, keys: list[bytes]) -> list[int]:
+        """For each key, the number of the event that first stored it, or 0. A forgotten one keeps it."""
+        with self._journal.lock:
+            return self._journal.ledger.first_events(keys)
+
     def pasts(self, keys: list[bytes]) -> dict[bytes, Past]:
         """For those of the keys that the store has used."""
         ledger = self._journal.ledger

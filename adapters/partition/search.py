@@ -18,11 +18,13 @@ from longhold.adapters.partition.vectors.scores import Top, best_first, cosines,
 from longhold.domain.history.events import HEAD, Events
 from longhold.domain.model.checks import check_dimensions
 from longhold.domain.model.labels import decode_labels
+from longhold.domain.model.strength import faded
 from longhold.domain.query.queries import ANSWER_BYTES, Found, Scope, TextQuery
 from longhold.domain.query.searches import Searches, Steps
 from longhold.domain.query.terms import exactly
 from longhold.domain.ragged import Array, Ragged
 from longhold.domain.ranking.matching import NO_COSINE, Rows, Statistics
+from longhold.domain.ranking.shortlist import COLUMNS, shortlist
 from longhold.domain.ranking.text_recall import MAX_TERMS, named_periods, recall_text
 from longhold.domain.ranking.turns import REACH
 
@@ -99,6 +101,19 @@ class Search(Searches):
                 yield
             found.append(recall_text(_AtOnce(self), query, k, min_similarity))
         return Found.concat(found)
+
+    def shortlist(self, query: TextQuery, k: int) -> Found:
+        return shortlist(_AtOnce(self), query, k)
+
+    def strongest(self, k: int) -> Found:
+        """Each has its number and its strength, whatever that weighs in a score. Of equals, the later."""
+        rows, columns = to_rows(self._selection.rows)[::-1], self._index.columns
+        half_lives = self._partition.fading.half_lives[columns["tier"][rows]]
+        age = self._scope.now - columns["fades_from"][rows]
+        strengths = faded(columns["peak"][rows], age, half_lives, columns["reinforcements"][rows])
+        kept = _least(-strengths, k) if k < len(rows) else np.arange(len(rows))
+        parts = np.array([rows[kept] + self._partition.first, strengths[kept]]).T
+        return Found([len(parts)], self._events(rows[kept]), COLUMNS[:2], parts)
 
     def statistics(self, query: TextQuery) -> Steps[list[Statistics]]:
         counts = []

@@ -10,13 +10,19 @@ from collections.abc import Sequence
 import typer
 
 from longhold.actors.runtime.ray.presence import cluster_address
-from longhold.cli import memories, operations, transfer
+from longhold.cli import conversations, memories, operations, transfer
 from longhold.cli.app import app
 from longhold.cli.output import note
 from longhold.domain.config.urls import without_secrets
 from longhold.domain.errors import LongholdError
 
-__all__ = ["main", "memories", "operations", "transfer"]  # importing them adds their commands
+__all__ = [
+    "conversations",
+    "main",
+    "memories",
+    "operations",
+    "transfer",
+]  # importing them adds their commands
 
 _HIDDEN = "LONGHOLD_ARGUMENTS"
 _URL_START = r"[\w+.-]+://"

@@ -92,6 +92,13 @@ class Ledger:
             yield number
             number = previous.item(number)
 
+    def first_events(self, keys: list[bytes]) -> list[int]:
+        numbers = np.array([self._latest.get(key, 0) for key in keys], np.int64)
+        while (earlier := self.events["previous"][numbers]).any():
+            numbers = np.where(earlier, earlier, numbers)
+        first: list[int] = numbers.tolist()
+        return first
+
     def versions(self, key: bytes) -> Iterator[tuple[int, Stamp, int]]:
         """The number, the stamp and the `parent` of each of a memory's events, latest first."""
         recorded_at, version, parent = (self.events[name] for name in ("recorded_at", "version", "parent"))

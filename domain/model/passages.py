@@ -41,6 +41,16 @@ def passages_behind(text: str, vectors: int) -> tuple[list[str], bool]:
     return found, len(found) == vectors
 
 
+def passage_at(text: str, place: int, vectors: int) -> str:
+    """The passage behind one of a stored text's vectors. A window is found without the costly asides."""
+    data = text.encode()
+    found = _distinct(_windows(data))
+    if place < len(found) <= vectors <= len(found) + max(len(data) // BYTES_AN_ASIDE, FEWEST_ASIDES):
+        return found[place]
+    found, has_vectors = passages_behind(text, vectors)
+    return found[place] if has_vectors else ""
+
+
 def _passages_of_format_1(text: str) -> list[str]:
     """Windows that always overlap, and every sentence: in groups, if there are over 4,096."""
     data = text.encode()

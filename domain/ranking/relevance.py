@@ -66,7 +66,7 @@ _FITTED = Weights.of(WEIGHTS)
 
 
 def seeds(query: TextQuery, statistics: Statistics, pool: Rows) -> Array:
-    """The places in the pool of the rows whose neighbours are worth fetching. Empty without sessions."""
+    """The places in the pool of its turns, by how much their neighbours are worth fetching."""
     places = np.flatnonzero(pool.session)
     if not len(places):
         return places
@@ -74,7 +74,7 @@ def seeds(query: TextQuery, statistics: Statistics, pool: Rows) -> Array:
     scores = meaning + terms.sum(axis=1)
     if query.periods:
         scores *= 2 - lateness(query.periods, pool.created_at)
-    return places[np.lexsort((-pool.number[places], -scores[places]))[:SEEDS]]
+    return places[np.lexsort((-pool.number[places], -scores[places]))]
 
 
 def evidence(query: TextQuery, candidates: Candidates) -> Evidence:

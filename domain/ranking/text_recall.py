@@ -11,7 +11,7 @@ from longhold.domain.query.filters import Between
 from longhold.domain.query.queries import Found, TextQuery
 from longhold.domain.ragged import Array
 from longhold.domain.ranking.matching import NO_COSINE, POOL, Rows, Statistics, bm25
-from longhold.domain.ranking.relevance import PARTS, Candidates, first_copies, rank, seeds
+from longhold.domain.ranking.relevance import PARTS, SEEDS, Candidates, first_copies, rank, seeds
 from longhold.domain.ranking.signals import DATE_SLACK
 from longhold.domain.ranking.turns import in_turn
 
@@ -36,8 +36,7 @@ def named_periods(query: TextQuery) -> Between:
 
 
 def recall_text(partitions: Partitions, query: TextQuery, k: int, min_similarity: float | None) -> Found:
-    if len(query.terms) > MAX_TERMS:
-        query = _by_rarest_terms(query, _summed(partitions.statistics(query)))
+    query = within_limit(partitions, query)
     candidates = gather(partitions, query, max(k, POOL))
     if not len(candidates.rows.number):
         return Found([0], Events.empty(), PARTS, np.zeros((0, len(PARTS))))
@@ -51,13 +50,13 @@ def recall_text(partitions: Partitions, query: TextQuery, k: int, min_similarity
     return Found([int(left.sum())], events.where(left), PARTS, parts[:k][left])
 
 
-def gather(partitions: Partitions, query: TextQuery, size: int) -> Candidates:
+def gather(partitions: Partitions, query: TextQuery, size: int, most_seeds: int = SEEDS) -> Candidates:
     # A word that is rare in one partition may be common in the store.
     whole = _summed(partitions.statistics(query)) if partitions.are_several else None
     counts, pools = zip(*partitions.pools(query, size, whole), strict=True)
     statistics, pool = _summed(counts), reduce(Rows.joined, pools)
     pool = pool.take(_best(pool, query, statistics, size))
-    if not len(seeded := seeds(query, statistics, pool)):
+    if not len(seeded := seeds(query, statistics, pool)[:most_seeds]):
         return Candidates(statistics, pool, None)
     rows = reduce(Rows.joined, partitions.turns_around(query, pool.take(seeded)), pool)
     places, follows = in_turn(rows, len(pool.number), seeded)
@@ -68,8 +67,11 @@ def _summed(counts: Sequence[Statistics]) -> Statistics:
     return Statistics._make(map(sum, zip(*counts, strict=True)))
 
 
-def _by_rarest_terms(query: TextQuery, statistics: Statistics) -> TextQuery:
-    having = statistics.rows_with_term
+def within_limit(partitions: Partitions, query: TextQuery) -> TextQuery:
+    """The query with at most `MAX_TERMS`: its rarest."""
+    if len(query.terms) <= MAX_TERMS:
+        return query
+    having = _summed(partitions.statistics(query)).rows_with_term
     rarest = np.sort(np.lexsort((having, having == 0))[:MAX_TERMS])
     return query._replace(terms=[query.terms[at] for at in rarest], plain_words=query.plain_words[rarest])
 

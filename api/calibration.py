@@ -1,0 +1,41 @@
+"""Learns, at first need, what a store's model means by near and far."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from longhold.domain.context.scale import QUESTIONS, STATEMENTS, Scale
+from longhold.domain.ragged import Array
+from longhold.domain.ranking.shortlist import Match
+from longhold.embedding import Embedding
+
+
+class Calibration:
+    """Belongs to a handle. It embeds a few fixed sentences once, and stores nothing."""
+
+    def __init__(self, embedding: Embedding) -> None:
+        self.embedding = embedding
+
+    def query_vectors(self, texts: Sequence[str]) -> list[Array | None]:
+        """Of unit length, or None with no model."""
+        if not (texts and self.embedding.name):
+            return [None] * len(texts)
+        return [vector / np.linalg.norm(vector) for vector in self.embedding.embed_queries(texts)]
+
+    def closeness(self, vector: Array | None, matches: Sequence[Match]) -> list[float | None]:
+        """Of each one's nearest passage to a query, on the model's `Scale`. None if either has no vector."""
+        owned = [match.memory.vectors for match in matches]
+        if vector is None or not (nearest := [_nearest(own, vector) for own in owned if own is not None]):
+            return [None] * len(matches)
+        found = iter(self._scale.closeness(vector, np.array(nearest)).tolist())
+        return [None if own is None else next(found) for own in owned]
+
+    @cached_property
+    def _scale(self) -> Scale:
+        return Scale.of(self.embedding.embed_queries(QUESTIONS), self.embedding.embed(STATEMENTS))
+
+
+def _nearest(passages: Array, vector: Array) -> Array:
+    nearest: Array = passages[(passages @ vector).argmax() if len(passages) > 1 else 0]
+    return nearest

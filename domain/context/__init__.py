@@ -1,0 +1,1 @@
+"""Chooses the memories for a prompt, and lays them out within a budget."""

@@ -1,0 +1,89 @@
+"""Cuts a long memory down to the whole sentences around its match."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Sequence
+
+from longhold.domain.model.memory import Memory
+from longhold.domain.model.passages import passage_at
+from longhold.domain.ragged import Array
+
+SHORTEST = 200  # bytes
+_LONGEST_SENTENCE = 400  # characters. One with no end in sight is cut after a word
+_MOST_HITS = 16  # a word that a text has more often tells no part of it from another
+_NEAREST = 0.5  # what the nearest passage counts, where all of the query's words count 1
+_END = re.compile("(?<!\\n\\d)(?<!\\b[A-Z][rs])[.!?][\"')]?\\s+|\n\\s*|[\u3002\uff01\uff1f\u0964]")
+_SPACE = re.compile(r"\s+")
+
+
+def excerpt(memory: Memory, words: Sequence[str], vector: Array | None, size: int = SHORTEST) -> str:
+    """At least `size` bytes. `words` are how the query's words begin, in lower case."""
+    text = memory.text
+    if len(text) <= size // 4 or len(text.encode()) <= size * 3 // 2:
+        return text
+    near = 0, 0
+    if vector is not None and memory.vectors is not None and len(memory.vectors) > 1:
+        passage = passage_at(text, int((memory.vectors @ vector).argmax()), len(memory.vectors))
+        near = (start := text.find(passage)), start + len(passage)
+    best = _best_place(text, words, *near)
+    if near[0] <= best < near[1] and len(text[near[0] : near[1]].encode()) <= size:
+        return _around(text, near[0], near[1] - 1, size)
+    return _around(text, best, best, size)
+
+
+def last_question(text: str) -> str:
+    """The end of a turn that a reply answers."""
+    if len(text.encode()) <= SHORTEST * 3 // 2:
+        return text
+    mark = max(map(text.rfind, "?\uff1f\u061f")) % len(text)
+    return _around(text, mark, mark, SHORTEST)
+
+
+def _best_place(text: str, words: Sequence[str], start: int, end: int) -> int:
+    """Where the most telling words are close together, preferring the span between two offsets."""
+    lower, hits = text.lower(), []
+    if len(lower) != len(text):  # a few letters grow, and would shift the offsets
+        lower = "".join(letter.lower()[0] for letter in text)
+    for word in words:
+        if 0 < (count := lower.count(word)) <= _MOST_HITS:
+            at = -1
+            for _ in range(count):
+                at = lower.find(word, at + 1)
+                if not (at and word.isascii() and lower[at - 1].isalpha()):
+                    hits.append((at, word, count**-0.5))
+    hits.sort()
+    total = sum({word: worth for _, word, worth in hits}.values())
+    best, most = start, _NEAREST * (start < end)
+    for first, (at, _, _) in enumerate(hits):
+        close = hits[first : bisect_right(hits, (at + SHORTEST // 2,), first)]
+        score = sum({word: worth for _, word, worth in close}.values()) / total
+        if (score := score + _NEAREST * (start <= at < end)) > most:
+            best, most = at, score
+    return best
+
+
+def _around(text: str, first: int, last: int, size: int) -> str:
+    """The sentences from one offset to another, and then those after and before, in turn."""
+    start, end, forward = _start_before(text, first), _end_after(text, last), True
+    while len(" ".join(text[start:end].split()).encode()) < size and (start or end < len(text)):
+        if end < len(text) and (forward or not start):
+            end = _end_after(text, end)
+        else:
+            start = _start_before(text, start - 1)
+        forward = not forward
+    return f"{'… ' if start else ''}{text[start:end].strip()}{' …' if text[end : end + 80].strip() else ''}"
+
+
+def _end_after(text: str, at: int) -> int:
+    limit = at + _LONGEST_SENTENCE
+    stop = _END.search(text, at, limit) or _SPACE.search(text, limit, limit + 40)
+    return stop.end() if stop else min(limit, len(text))
+
+
+def _start_before(text: str, at: int) -> int:
+    limit = max(at - _LONGEST_SENTENCE, 0)
+    ends = [stop.end() for stop in _END.finditer(text, limit, at + 1) if stop.end() <= at]
+    if ends or not limit:
+        return ends[-1] if ends else 0
+    space = _SPACE.search(text, at - SHORTEST // 2, at)
+    return space.end() if space else at - SHORTEST // 2

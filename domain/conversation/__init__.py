@@ -1,0 +1,1 @@
+"""Reads the messages of chat libraries, and tells which of them a session has stored before."""
