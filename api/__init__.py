@@ -18,7 +18,7 @@ from longhold.domain.errors import (
 )
 
 if TYPE_CHECKING:
-    from longhold.adapters.models.hub import fetch_model
+    from longhold.adapters.models import fetch_model
     from longhold.domain.context.block import Context
     from longhold.domain.model.memory import Conflict, Memory
     from longhold.domain.reports import Inspection, Progress, Status, Verification
@@ -31,7 +31,7 @@ if TYPE_CHECKING:
 
 # Loaded on first use: every actor and every `longhold --help` imports this file.
 _MODULES = {
-    "adapters.models.hub": ("fetch_model",),
+    "adapters.models": ("fetch_model",),
     "domain.context.block": ("Context",),
     "domain.model.memory": ("Conflict", "Memory"),
     "domain.reports": ("Inspection", "Progress", "Status", "Verification"),

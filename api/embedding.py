@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from functools import lru_cache
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from longhold.adapters.models import DEFAULT_MODEL, OnnxModel
+from longhold import embedders
 from longhold.domain.config.probes import PROBE_TEXT, probe_of, probes_agree
 from longhold.domain.errors import EmbeddingFailed, InvalidInput, LongholdError, WriteFailed
 from longhold.domain.model import checks
@@ -15,47 +16,30 @@ from longhold.domain.model.passages import passages
 from longhold.domain.ports import Embedder
 from longhold.domain.ragged import Array
 
-_OWN = "object:"  # marks the saved name of a user's own embedder, which no hub has
 _TEXTS_AT_ONCE = 256
-_model_named = lru_cache(maxsize=4)(OnnxModel)
-
-
-def name_of(embedder: object) -> str | None:
-    """As it is saved in the settings."""
-    if embedder is None or isinstance(embedder, str):
-        return None if embedder is None else checks.check_id(embedder, "embedder")
-    if isinstance(embedder, OnnxModel):
-        return embedder.name
-    name = getattr(embedder, "name", None)
-    if not callable(getattr(embedder, "embed", None)) or not isinstance(name, str):
-        raise InvalidInput(
-            "embedder must be a model's name, None, or an object with a `name` and `embed(texts)`"
-        )
-    return _OWN + name
-
-
-def check_loads(embedder: object) -> None:
-    """Tries a model before a new store saves its name, which may be mistyped."""
-    name = name_of(embedder)
-    if name and name != DEFAULT_MODEL and not name.startswith(_OWN):
-        Embedding(name, embedder, None).embed([PROBE_TEXT])
+_Embed = Callable[[Sequence[str]], Any]
 
 
 class Embedding:
-    """`probe` is the store's. If it has none, `keep` is offered the model's, and returns the saved one."""
+    """The model of a saved `name`, found on first use. `given` is what the caller passed as the embedder.
+
+    `probe` is the store's. If it has none, `keep` is offered the model's, and returns the saved one.
+    `store` and `timeout` matter to a model at an endpoint.
+    """
 
     def __init__(
         self, name: str | None, given: object, dimensions: int | None, probe: str | None = None,
-        keep: Callable[[str], str | None] | None = None,
+        keep: Callable[[str], str | None] | None = None, *, store: Path | None = None, timeout: float = 120.0,
     ) -> None:  # fmt: skip
         self.name, self.dimensions, self.probe = name, dimensions, probe
         self._keep, self._is_checked = keep, not (probe or keep)
-        self.is_by_name = bool(name and not name.startswith(_OWN))  # so another process can load it
+        self._given, self._store, self._timeout = given, store, timeout
         self._model: Embedder | None = None
-        if hasattr(given, "embed"):
-            self._model = given  # type: ignore[assignment]
-        elif self.is_by_name:
-            self._model = _model_named(name)
+
+    @property
+    def is_by_name(self) -> bool:
+        """Whether any node of a cluster can load the model by its name, with no key or extra."""
+        return bool(self.name and embedders.is_onnx(self.name))
 
     def fill(self, drafts: Sequence[Draft]) -> None:
         """Embeds the text of each that has no vector, passage by passage."""
@@ -75,25 +59,23 @@ class Embedding:
         checks.check_dimensions(vector.shape[-1], self.dimensions)
 
     def embed(self, texts: Sequence[str]) -> Array:
-        batches = (texts[at : at + _TEXTS_AT_ONCE] for at in range(0, len(texts), _TEXTS_AT_ONCE))
-        vectors = np.array([vector for batch in batches for vector in self._embed(batch)])
-        if len(vectors):
-            self.check_model()
-        return vectors
+        """For what is stored."""
+        return self._in_batches(self._loaded().embed, texts)
 
     def embed_queries(self, texts: Sequence[str]) -> Array:
-        """For what is searched for, where `embed` is for what is stored."""
-        return self.embed(texts)
+        """For what is searched for, which some models treat differently."""
+        model = self._loaded()
+        return self._in_batches(getattr(model, "embed_queries", model.embed), texts)
 
     def check_model(self) -> None:
         """Refuses a model that has changed under its name. Once it has passed, this does nothing."""
-        if self._is_checked or not self._model:
+        if self._is_checked or not self.name:
             return
         try:
-            probe = probe_of(self._model.embed([PROBE_TEXT])[0])
+            probe = probe_of(self._loaded().embed([PROBE_TEXT])[0])
         except Exception as error:
             if self.probe:
-                raise EmbeddingFailed(f"the embedder {self.name!r} failed: {error!r}") from error
+                raise self._failure(error) from error
             return  # a user's own may know only certain texts
         if self._keep and not self.probe:
             with suppress(WriteFailed):  # a full disk must not stop reads
@@ -106,11 +88,23 @@ class Embedding:
             )
         self._is_checked = self.probe is not None
 
-    def _embed(self, texts: Sequence[str]) -> list[Array]:
-        if not self._model:
-            raise EmbeddingFailed(f"the store's embedder is {self.name!r}: pass that object to longhold.open")
+    def _loaded(self) -> Embedder:
+        if self.name is None:
+            raise EmbeddingFailed("the store has no embedder")
+        if self._model is None:
+            self._model = embedders.model_for(self.name, self._given, self._store, self._timeout)
+        return self._model
+
+    def _in_batches(self, embed: _Embed, texts: Sequence[str]) -> Array:
+        batches = (texts[at : at + _TEXTS_AT_ONCE] for at in range(0, len(texts), _TEXTS_AT_ONCE))
+        vectors = np.array([vector for batch in batches for vector in self._checked(embed, batch)])
+        if len(vectors):
+            self.check_model()
+        return vectors
+
+    def _checked(self, embed: _Embed, texts: Sequence[str]) -> list[Array]:
         try:
-            vectors = [checks.check_vector(vector, "its vector") for vector in self._model.embed(texts)]
+            vectors = [checks.check_vector(vector, "its vector") for vector in embed(texts)]
             if len(vectors) != len(texts):
                 raise InvalidInput(f"it gave {len(vectors)} vectors for {len(texts)} texts")
             for vector in vectors:
@@ -118,6 +112,9 @@ class Embedding:
         except EmbeddingFailed:
             raise
         except Exception as error:
-            cause = str(error) if isinstance(error, LongholdError) else repr(error)
-            raise EmbeddingFailed(f"the embedder {self.name!r} failed: {cause}") from error
+            raise self._failure(error) from error
         return vectors
+
+    def _failure(self, error: Exception) -> EmbeddingFailed:
+        cause = str(error) if isinstance(error, LongholdError) else repr(error)
+        return EmbeddingFailed(f"the embedder {self.name!r} failed: {cause}")

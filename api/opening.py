@@ -7,6 +7,7 @@ from pathlib import Path
 from types import EllipsisType
 from typing import Any
 
+from longhold import embedders
 from longhold.actors.client.connection import Connection
 from longhold.actors.client.discovery import RUNTIMES, RuntimeName
 from longhold.actors.protocols import RouterCalls
@@ -14,12 +15,13 @@ from longhold.adapters.backends.registry import check_url
 from longhold.adapters.models.hub import DEFAULT_MODEL
 from longhold.adapters.storage import settings_file
 from longhold.adapters.zones import zone_of
+from longhold.domain.config.probes import PROBE_TEXT
 from longhold.domain.config.settings import check_settings
 from longhold.domain.config.urls import with_variables
 from longhold.domain.errors import InvalidInput, Unavailable
 from longhold.domain.model import checks
-from longhold.domain.ports import Embedder
-from longhold.embedding import Embedding, check_loads, name_of
+from longhold.embedders import AnyEmbedder
+from longhold.embedding import Embedding
 from longhold.progress import Display, Listener
 from longhold.store import Store
 
@@ -33,7 +35,7 @@ def open(
     *,
     backends: Mapping[str, str] | None = None,
     routing: str | Sequence[Mapping[str, Any]] | None = None,
-    embedder: str | Embedder | EllipsisType | None = ...,
+    embedder: AnyEmbedder | EllipsisType | None = ...,
     partition_capacity: int | None = None,
     max_open_partitions: int | None = None,
     half_life_hours: Mapping[str, float] | None = None,
@@ -71,23 +73,36 @@ def connect(
     if runtime is not None and runtime not in RUNTIMES:
         raise InvalidInput(f"runtime must be one of {', '.join(RUNTIMES)}, not {runtime!r:.80}")
     given = {name: value for name, value in settings.items() if value is not None}
-    asked = check_settings(given if embedder is ... else given | {"embedder": name_of(embedder)})
+    asked = check_settings(given)
     urls = list(given.get("backends", {}).values())
     for url in urls:
         check_url(with_variables(url, os.environ))
     seconds = checks.check_number(timeout, "timeout", 0.001, 1e9)
-    if embedder is not ... and not os.path.exists(folder / settings_file.NAME):  # noqa: PTH110
-        check_loads(embedder)
+    if embedder is not ...:
+        name = embedders.name_of(embedder, embedders.saved_name(folder) or (defaults or {}).get("embedder"))
+        asked |= check_settings({"embedder": name})
+        if name and not os.path.exists(folder / settings_file.NAME):  # noqa: PTH110
+            _try_model(name, embedder, seconds)
     for_new = {"embedder": DEFAULT_MODEL, **(defaults or {})}
     connection = Connection(
         runtime or DEFAULT_RUNTIME, folder, asked, for_new, urls, seconds, Display(progress)
     )
     found = connection.admission.settings
+    embedders.remember_consent(found.embedder, embedder, folder)
 
     def keep(probe: str) -> str | None:
         return connection.ask(RouterCalls.keep_probe, probe)
 
-    return connection, Embedding(found.embedder, embedder, found.dimensions, found.probe, keep)
+    return connection, Embedding(
+        found.embedder, embedder, found.dimensions, found.probe, keep, store=folder, timeout=seconds
+    )
+
+
+def _try_model(name: str, embedder: object, timeout: float) -> None:
+    """Before a new store saves its name, which may be mistyped."""
+    is_forbidden = embedders.is_endpoint(name) and not embedders.is_users_word(embedder)
+    if name != DEFAULT_MODEL and embedders.is_named(name) and not is_forbidden:
+        Embedding(name, embedder, None, timeout=timeout).embed([PROBE_TEXT])
 
 
 def folder_at(path: object) -> Path:

@@ -4,7 +4,7 @@ from contextlib import closing
 
 import numpy as np
 
-from longhold import cancelling
+from longhold import cancelling, embedders
 from longhold.actors.client.connection import Connection
 from longhold.actors.client.discovery import RuntimeName
 from longhold.actors.protocols import RouterCalls
@@ -13,10 +13,10 @@ from longhold.adapters.zones import zone_of
 from longhold.domain.errors import Closed, InvalidInput
 from longhold.domain.history.events import Events
 from longhold.domain.model.drafts import Draft
-from longhold.domain.ports import Embedder
 from longhold.domain.ragged import Ragged
 from longhold.domain.reports import Progress
-from longhold.embedding import Embedding, name_of
+from longhold.embedders import AnyEmbedder
+from longhold.embedding import Embedding
 from longhold.opening import StrPath, connect, folder_at
 from longhold.progress import Listener
 from longhold.store import Store
@@ -24,21 +24,25 @@ from longhold.store import Store
 
 def reembed(
     path: StrPath,
-    embedder: str | Embedder,
+    embedder: AnyEmbedder,
     *,
     progress: Listener | None = None,
     runtime: RuntimeName | None = None,
 ) -> Store:
     """Moves a store to another model, and returns it open. Until the last step it serves with the old one."""
-    folder, name = folder_at(path), name_of(embedder)
-    if name is None or not (folder / settings_file.NAME).exists():
-        raise InvalidInput(f"there is no store in {folder}" if name else "reembed needs a model")
+    if not ((folder := folder_at(path)) / settings_file.NAME).exists():
+        raise InvalidInput(f"there is no store in {folder}")
+    # A local model's files are read again: a store of Longhold 0.1 gains its prompts that way.
+    saved = embedders.saved_name(folder)
+    is_same_endpoint = isinstance(embedder, str) and embedder == saved and embedders.is_endpoint(embedder)
+    if (name := saved if is_same_endpoint else embedders.name_of(embedder)) is None:
+        raise InvalidInput("reembed needs a model")
     embedding = Embedding(name, embedder, None)
     with closing(connect(folder, progress=progress, runtime=runtime)[0]) as connection:
         try:
             _stage_and_switch(connection, embedding, name)
         except Closed:  # as when the router has switched, and died before it could say so
-            if not (saved := settings_file.read_settings(folder)) or saved.embedder != name:
+            if embedders.saved_name(folder) != name:
                 raise
     connection, embedding = connect(folder, embedder=embedder, progress=progress, runtime=runtime)
     try:

@@ -18,7 +18,7 @@ from longhold.domain.history.events import Events
 from longhold.domain.model import checks
 from longhold.domain.ports import Backend, Location, Manifest
 from longhold.domain.reports import Progress
-from longhold.embedding import name_of
+from longhold.embedders import name_of
 from longhold.opening import RESTORING, StrPath, connect, folder_at
 from longhold.store import Store
 
@@ -45,10 +45,9 @@ def restore(path: StrPath, source: str, *, partial: bool = False, **options: Any
             raise InvalidInput(f"there is no store in {shown} (a relative path starts at the working folder)")
         if not (manifest.complete or partial):
             raise InvalidInput(f"{shown} was not sent every memory: pass partial=True to restore what it has")
-        if "embedder" in options and name_of(options["embedder"]) != manifest.settings["embedder"]:
-            raise InvalidInput(
-                f"the memories in {shown} were embedded with {manifest.settings['embedder']!r}"
-            )
+        saved = manifest.settings["embedder"]
+        if "embedder" in options and name_of(options["embedder"], saved) != saved:
+            raise InvalidInput(f"the memories in {shown} were embedded with {saved!r}")
         is_new = _begin_restore(folder, manifest)
         try:
             connection, embedding = connect(

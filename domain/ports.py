@@ -77,9 +77,19 @@ class Backend(Protocol):
 
 
 class Embedder(Protocol):
-    """A user's own model. Its name is saved, so that a store is never read with another."""
+    """A user's own model. Its name is saved, so that a store is never read with another.
+
+    If it treats queries differently, it also has `embed_queries(texts)`.
+    """
 
     name: str
 
     def embed(self, texts: Sequence[str]) -> Any:
         """One vector for each text, as anything that numpy reads as a matrix."""
+
+
+class LangChainEmbeddings(Protocol):
+    """What LangChain's `Embeddings` have."""
+
+    def embed_documents(self, texts: list[str]) -> Any: ...
+    def embed_query(self, text: str) -> Any: ...

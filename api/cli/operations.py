@@ -20,7 +20,9 @@ Url = Annotated[str, Argument(metavar="URL", help="Write ${VARIABLE} for a passw
 @command(_PANEL)
 def init(
     call: Invocation,
-    embedder: Annotated[str | None, Option(metavar="MODEL", help="A name, a folder, or none.")] = None,
+    embedder: Annotated[
+        str | None, Option(metavar="MODEL", help="A name, a folder, openai:MODEL, ollama:MODEL or none.")
+    ] = None,
     backends: Annotated[
         list[str] | None, Option("--backend", metavar="NAME=URL", help="Repeat it, with the primary first.")
     ] = None,
@@ -166,7 +168,7 @@ def restore(
 
 @command(_PANEL)
 def reembed(
-    call: Invocation, model: Annotated[str, Argument(metavar="MODEL", help="A name or a folder.")]
+    call: Invocation, model: Annotated[str, Argument(metavar="MODEL", help="As for init --embedder.")]
 ) -> None:
     """Move the store to another embedding model. It keeps serving meanwhile."""
     call.keep(longhold.reembed(call.folder, model))

@@ -67,9 +67,12 @@ class ModelName:
         return replace(self, options={**self.options, **options})
 
     def abbreviates(self, saved: ModelName) -> bool:
-        """Whether this is the saved name, perhaps without what was filled in when the store was made."""
+        """Whether this is the saved name, perhaps without what was filled in when the store was made.
+
+        An address is never filled in, as the saved one may be a stranger's choice.
+        """
         return (
-            self.model == saved.model
+            (self.model, self.option("url")) == (saved.model, saved.option("url"))
             and (self.provider or SENTENCE_TRANSFORMERS) == (saved.provider or SENTENCE_TRANSFORMERS)
             and all(saved.option(name) == value for name, value in self.options.items())
         )
