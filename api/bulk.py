@@ -3,32 +3,85 @@
 import pickle
 import sys
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from itertools import filterfalse
 from tempfile import SpooledTemporaryFile
 from typing import Any
 
+import numpy as np
+
 from longhold import cancelling
 from longhold.actors.client.connection import Connection
+from longhold.actors.client.reader import Reader
+from longhold.actors.protocols import RouterCalls
 from longhold.adapters.transfer.arrow_rows import rows_of
-from longhold.domain.errors import InvalidInput, LongholdError, WriteFailed
-from longhold.domain.history.commands import Command, Remember
+from longhold.domain.errors import InvalidInput, LongholdError, NotFound, VersionMismatch, WriteFailed
+from longhold.domain.history.commands import Command, Forget, remember_all
+from longhold.domain.history.marks import is_mark
 from longhold.domain.model import checks, times
-from longhold.domain.model.drafts import Draft, new_draft, size_of, to_events
+from longhold.domain.model.drafts import Draft, linked_draft, size_of
+from longhold.domain.model.labels import key_of
+from longhold.domain.model.memory import to_memories
+from longhold.domain.query.queries import Scope
+from longhold.domain.query.searches import Searches
+from longhold.domain.ragged import Array
 from longhold.domain.replication.reconciliation import BATCH_BYTES, BATCH_EVENTS
 from longhold.domain.reports import Progress
 from longhold.embedding import Embedding
 
 _IN_MEMORY_BYTES = 64 << 20
+_UNWRITTEN = "Nothing was written"
 
 
 def remember_many(connection: Connection, embedding: Embedding, records: Any, namespace: str) -> list[str]:
     total, now = len(records) if hasattr(records, "__len__") else 0, times.now()
     drafts = checked(
         enumerate(_records(records)),
-        lambda place, record: new_draft(record, namespace, now + place),  # so that `browse` keeps their order
+        lambda place, record: linked_draft(record, namespace, now + place),  # so `browse` keeps their order
         "record {}".format,
         embedding,
     )
-    return write_all(connection, embedding, drafts, lambda batch: Remember(to_events(batch)), total)[0]
+    return write_all(connection, embedding, _with_links_checked(connection, drafts), remember_all, total)[0]
+
+
+def _with_links_checked(connection: Connection, batches: Iterator[list[Draft]]) -> Iterator[list[Draft]]:
+    """The router refuses a batch whole, but only once those before it are stored. So this looks ahead."""
+    successors: dict[tuple[str, str], str | None] = {}  # of the memories so far, by namespace and id
+    for number, drafts in enumerate(batches):
+        for draft in drafts:
+            namespace, retired = draft["namespace"], draft.get("supersedes", ())
+            for id in (*retired, *draft["sources"]):
+                if number and (namespace, id) not in successors:
+                    if not (found := to_memories(connection.ask(RouterCalls.history, key_of(namespace, id)))):
+                        raise NotFound(f"there is no memory {id!r} in namespace {namespace!r}. {_UNWRITTEN}")
+                    successors[namespace, id] = found[-1].superseded_by
+            for id in retired:
+                if number and successors[namespace, id] not in (None, draft["id"]):
+                    memory = f"memory {id!r} in namespace {namespace!r}"
+                    raise VersionMismatch(f"{memory} was already superseded. {_UNWRITTEN}")
+                successors[namespace, id] = draft["id"]
+            successors[namespace, draft["id"]] = None
+        yield drafts
+
+
+def forget_all(connection: Connection, reader: Reader, scope: Scope) -> int:
+    total = 0
+    while True:
+        keys, numbers = keys_in(reader, scope)
+        ended: set[bytes] = set()
+        for at in range(0, len(keys), BATCH_EVENTS):
+            command = Forget(keys[at : at + BATCH_EVENTS].tolist(), numbers[at : at + BATCH_EVENTS].tolist())
+            with cancelling.batch():
+                ended.update(filterfalse(is_mark, connection.write(command).head["key"].tolist()))
+        total += len(ended)
+        if ended.issuperset(keys.tolist()):  # else some were changed meanwhile, and may no longer match
+            return total
+
+
+def keys_in(reader: Reader, scope: Scope) -> tuple[Array, Array]:
+    """The key and the event number of each memory."""
+    found = reader.read(scope, lambda at: at.ask(at.frozen, Searches.keys))
+    keys, numbers = map(np.concatenate, zip(*found, strict=True))
+    return keys, numbers
 
 
 def write_all(

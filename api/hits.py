@@ -3,11 +3,12 @@
 from collections import Counter
 from dataclasses import InitVar, dataclass
 from functools import cached_property
-from typing import ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from longhold.adapters.text.keywords import keywords
+from longhold.domain.model.json_form import plain
 from longhold.domain.model.memory import Memory
 from longhold.domain.model.passages import passages_behind
 from longhold.domain.ragged import Array
@@ -46,6 +47,11 @@ class Hit:
     def similarity(self) -> float | None:
         """The cosine of the passage and the question. None if either has no vector."""
         return self._match[1]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Its memory, score, parts, passage and similarity in JSON's types."""
+        as_json: dict[str, Any] = plain(self)
+        return as_json
 
     @cached_property
     def _match(self) -> tuple[str, float | None]:

@@ -89,6 +89,7 @@ class Load:
     def _lasting_id(self, draft: Draft, dated: bool) -> str:
         """The same in every run, whatever the rows' order. Rows that are alike are numbered."""
         fields = {**draft, "id": None, "vector": None, "created_at": draft["created_at"] if dated else None}
+        del fields["sources"]  # a loaded row has none
         if draft["speaker"] is None:
             del fields["speaker"]  # so that rows loaded into a store of format 1 are still known
         vector = b"" if draft["vector"] is None else draft["vector"].tobytes()

@@ -21,17 +21,16 @@ from longhold.context import ContextCall
 from longhold.domain.config.urls import without_secrets
 from longhold.domain.context.block import Context
 from longhold.domain.errors import InvalidInput, NotFound
-from longhold.domain.history.commands import Forget, Reinforce, Remember, Update
+from longhold.domain.history.commands import Forget, Reinforce, Update, remember_all
 from longhold.domain.history.events import Events
 from longhold.domain.model import checks, times
-from longhold.domain.model.drafts import check_fields, new_draft, to_events
+from longhold.domain.model.drafts import check_fields, linked_draft
 from longhold.domain.model.labels import key_of
 from longhold.domain.model.memory import Conflict, Memory, to_memories
 from longhold.domain.model.records import RowReader
 from longhold.domain.query.queries import Scope
 from longhold.domain.query.searches import Searches
 from longhold.domain.ragged import Array
-from longhold.domain.replication.reconciliation import BATCH_EVENTS
 from longhold.domain.reports import Inspection, Status, Verification
 from longhold.embedding import Embedding
 from longhold.hits import Hit
@@ -57,19 +56,23 @@ class Store:
         return self._connection.folder
 
     def remember(
-        self, text: str, *, namespace: Name = DEFAULT_NAMESPACE, supersedes: Name | None = None, **fields: Any
+        self,
+        text: str,
+        *,
+        namespace: Name = DEFAULT_NAMESPACE,
+        supersedes: Name | Sequence[Name] | None = None,
+        sources: Sequence[Name] | None = None,
+        **fields: Any,
     ) -> Memory:
-        """Stores a memory, in place of any with its `id`. `supersedes` retires the memory with that id.
+        """Stores a memory, in place of any with its `id`. `supersedes` retires the memories with those ids.
 
-        The fields are id, tier, kind, importance, tags, metadata, session, speaker, created_at, expires_at
-        and vector.
+        It is forgotten along with any of its `sources`. The fields are id, tier, kind, importance, tags,
+        metadata, session, speaker, created_at, expires_at and vector.
         """
-        draft = new_draft({**fields, "text": text}, _checked_namespace(namespace), times.now())
-        supersedes = None if supersedes is None else checks.check_id(supersedes, "supersedes")
-        if supersedes == draft["id"]:
-            raise InvalidInput("a memory cannot supersede itself: remembering its id again replaces it")
+        record = {**fields, "text": text, "supersedes": supersedes, "sources": sources}
+        draft = linked_draft(record, _checked_namespace(namespace), times.now())
         self._add_vector(draft)
-        return to_memories(self._connection.write(Remember(to_events([draft]), supersedes)))[0]
+        return to_memories(self._connection.write(remember_all([draft])))[0]
 
     def remember_many(self, records: Any, *, namespace: Name = DEFAULT_NAMESPACE) -> list[str]:
         """Stores dicts of fields, or an Arrow table's rows, and returns their ids. A bad one stops all."""
@@ -110,21 +113,15 @@ class Store:
         return to_memories(self._connection.write(Reinforce(namespace, id)))[0]
 
     def forget(self, id: Name, *, namespace: Name = DEFAULT_NAMESPACE) -> bool:
-        """Hides a memory at once and for good; compaction then erases it. Returns whether it existed."""
-        return bool(self._connection.write_counting(Forget([_key(namespace, id)])))
+        """Hides a memory for good, with all that was made from it. Returns whether it existed.
+
+        Compaction then erases them.
+        """
+        return bool(self._connection.write(Forget([_key(namespace, id)])))
 
     def forget_all(self, *, namespace: Namespaces, where: Where = None) -> int:
-        """Forgets every memory of a namespace that matches, and returns how many."""
-        scope, total = scope_of(namespace, where, hidden_too=True), 0
-        while True:
-            found = self._reader.read(scope, lambda at: at.ask(at.frozen, Searches.keys))
-            keys, numbers = map(np.concatenate, zip(*found, strict=True))
-            parts = (slice(at, at + BATCH_EVENTS) for at in range(0, len(keys), BATCH_EVENTS))
-            commands = (Forget(keys[part].tolist(), numbers[part].tolist()) for part in parts)
-            forgotten = sum(bulk.write_batch(self._connection, each) for each in commands)
-            total += forgotten
-            if forgotten == len(keys):  # else some were changed meanwhile, and may no longer match
-                return total
+        """Forgets every memory of a namespace that matches, and all made from them. Returns how many."""
+        return bulk.forget_all(self._connection, self._reader, scope_of(namespace, where, hidden_too=True))
 
     def recall(
         self,

@@ -70,7 +70,8 @@ class Engine(EngineCalls):
         return self.writer.write(id, command, retried)
 
     def write_counting(self, id: int, command: Command, retried: bool) -> int:
-        return len(self.write(id, command, retried))
+        """How many versions it stored."""
+        return int((~self.write(id, command, retried).head["forgotten"]).sum())
 
     def merge(self, command: Merge) -> None:
         self.write(new_command_id(), command, False)

@@ -8,12 +8,12 @@ from xxhash import xxh3_64_hexdigest
 
 from longhold.adapters.backends.folders import Folder
 from longhold.adapters.backends.parquet_layout import DataFile
-from longhold.adapters.transfer.tables import SCHEMA, with_speaker
+from longhold.adapters.transfer.tables import SCHEMA, with_later_columns
 
 is_data_file = re.compile(r"events-\d{12,}-\d{12,}-[0-9a-f]{16}\.parquet").fullmatch
 
 # Vectors do not compress, and are left out by not being named.
-_COMPRESSED = dict.fromkeys([*SCHEMA.names, "tags.list.element"], "zstd")
+_COMPRESSED = dict.fromkeys([*SCHEMA.names, "tags.list.element", "sources.list.element"], "zstd")
 
 
 def write_file(folder: Folder, table: pa.Table) -> DataFile:
@@ -43,4 +43,4 @@ def read_file(folder: Folder, file: DataFile) -> pa.Table | None:
     if content is None or xxh3_64_hexdigest(content) != file.digest:
         return None
     table = pq.ParquetFile(pa.BufferReader(content)).read(use_threads=False)
-    return with_speaker(table).select(SCHEMA.names).cast(SCHEMA)
+    return with_later_columns(table).select(SCHEMA.names).cast(SCHEMA)

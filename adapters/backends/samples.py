@@ -55,7 +55,8 @@ def sample_events(numbers: Iterable[int], *, seed: int = 0, text: str = "", dime
             row[name] = value
         tags = rng.sample(_NAMES, rng.randrange(3))
         metadata, speaker = rng.choice(_METADATA), rng.choice([None, None, *_NAMES])
-        labels.append(Labels(namespace, id, session, tags, metadata, successor, speaker).encode())
+        sources = tags[::-1] if number % 3 == 0 else []
+        labels.append(Labels(namespace, id, session, tags, metadata, successor, speaker, sources).encode())
         texts.append(f"{text}<{number}>{rng.choice(_NAMES) * rng.randrange(20)}".encode())
         vectors.append(rng.randbytes(4 * dimensions * passages))
     return Events(head, Ragged.of(labels), Ragged.of(texts), Ragged.of(vectors)).sealed()

@@ -35,6 +35,7 @@ SCHEMA = pa.schema(
         "forgotten": pa.bool_(),
         "superseded": pa.bool_(),
         "superseded_by": pa.string(),
+        "sources": pa.list_(pa.string()),
         "key": pa.binary(16),
         "life": pa.int32(),
         "parent": _TIME,
@@ -63,7 +64,7 @@ def to_table(events: Events) -> pa.Table:
 
 def from_table(table: pa.Table) -> Events:
     """The events that `to_table` was given, byte for byte. `intact` leaves out rows that were edited."""
-    table = with_speaker(table)
+    table = with_later_columns(table)
     if missing := [name for name in SCHEMA.names if name not in table.column_names]:
         raise InvalidInput(f"the table is not one of events: it lacks {', '.join(missing)}")
     if not len(table):
@@ -75,11 +76,12 @@ def from_table(table: pa.Table) -> Events:
         raise InvalidInput(f"the table is not one of events: {error}") from error
 
 
-def with_speaker(table: pa.Table) -> pa.Table:
-    """A table of format 1 lacks that column, and gets one of nulls."""
-    if "speaker" in table.column_names:
-        return table
-    return table.append_column("speaker", pa.nulls(len(table), pa.string()))
+def with_later_columns(table: pa.Table) -> pa.Table:
+    """A table of format 1 lacks these, and gets nulls."""
+    for name in ("speaker", "sources"):
+        if name not in table.column_names:
+            table = table.append_column(name, pa.nulls(len(table), SCHEMA.field(name).type))
+    return table
 
 
 def _head_column(head: Array, name: str) -> pa.Array:
@@ -128,18 +130,21 @@ def _label_columns(labels: Ragged) -> dict[str, pa.Array]:
 
 
 def _labels(columns: dict[str, pa.Array]) -> Ragged:
-    rows = zip(*(columns[name].to_pylist() for name in Labels._fields), strict=True)
+    values = zip(*(columns[name].to_pylist() for name in Labels._fields), strict=True)
+    rows = ((row[:4], row[4], row[5:]) for row in values)
     return Ragged.of(
         [
-            b"" if names[0] is None else f"{to_json(names)[:-1]},{metadata},{_ending(by, speaker)}".encode()
-            for *names, metadata, by, speaker in rows
+            b"" if names[0] is None else f"{to_json(names)[:-1]},{metadata},{_ending(*last)}".encode()
+            for names, metadata, last in rows
         ]
     )
 
 
-def _ending(superseded_by: str | None, speaker: str | None) -> str:
+def _ending(superseded_by: str | None, speaker: str | None, sources: list[str] | None) -> str:
     """What follows the metadata, as `Labels.encode` spells it."""
     by = "null" if superseded_by is None else to_json(superseded_by)
+    if sources:
+        return f"{by},{to_json(speaker)},{to_json(sources)}]"
     return f"{by}]" if speaker is None else f"{by},{to_json(speaker)}]"
 
 

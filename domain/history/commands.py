@@ -1,10 +1,11 @@
 """What callers ask the router to change."""
 
 import secrets
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from longhold.domain.history.events import Events
-from longhold.domain.model.drafts import Draft
+from longhold.domain.model.drafts import Draft, to_events
 from longhold.domain.ragged import Array
 
 
@@ -12,7 +13,7 @@ class Remember(NamedTuple):
     """Stores each draft as a new memory, or as the next version of the one with its id."""
 
     drafts: Events
-    supersedes: str | None = None  # an id in the namespace of the one draft
+    supersedes: dict[int, list[str]] | None = None  # by a draft's row, ids in its namespace
     only_new: bool = False  # whether to leave out ids that the store has, or has forgotten
 
 
@@ -33,7 +34,7 @@ class Reinforce(NamedTuple):
 
 
 class Forget(NamedTuple):
-    """Ends the lives of these memories."""
+    """Ends the lives of these memories, and of all that was made from them."""
 
     keys: list[bytes]
     only_if: list[int] | None = None  # for each, the event that must still be its current one
@@ -47,6 +48,12 @@ class Merge(NamedTuple):
 
 
 Command = Remember | Update | Reinforce | Forget | Merge
+
+
+def remember_all(drafts: Sequence[Draft]) -> Remember:
+    """Each retires the ids in its `supersedes`, if it has that."""
+    supersedes = {row: ids for row, draft in enumerate(drafts) if (ids := draft.get("supersedes"))}
+    return Remember(to_events(drafts), supersedes)
 
 
 def new_command_id() -> int:

@@ -19,12 +19,12 @@ MARK = "longhold_export"  # the column that holds the format's number
 FORMAT = 2
 _FIELDS = tuple(name for name in FIELDS if name != "vector")
 _PLACE = ("version", "life", "recorded_at", "parent")
-STORED = (*_FIELDS, "reinforcements", "reinforced_at", "superseded_by", *_PLACE, "vectors")
+STORED = (*_FIELDS, "reinforcements", "reinforced_at", "superseded_by", "sources", *_PLACE, "vectors")
 ORIGIN = ("origin", "origin_version")  # the stamp of the first version in the row's line
 _COLUMNS = {MARK, "embedder", "digest", *ORIGIN, *STORED}
 _MAY_BE_ABSENT = {
     "session", "speaker", "expires_at", "reinforced_at", "superseded_by", "parent", "vectors", "embedder",
-    "digest", *ORIGIN,
+    "sources", "digest", *ORIGIN,
 }  # fmt: skip
 _MAX_COUNT = 1 << 30
 _LAST_TIME = 2**63 // 1000  # in 2262: no system clock shows a later one
@@ -48,6 +48,7 @@ def version_draft(row: Any) -> Draft:
     draft["vector"] = _vectors(row.get("vectors"))
     by = row.get("superseded_by")
     draft["superseded_by"] = by if by in (None, FORGOTTEN) else checks.check_id(by, "superseded_by")
+    draft["sources"] = checks.check_ids(row.get("sources"), "sources")
     for name, least in (("version", 1), ("life", 0), ("reinforcements", 0)):
         draft[name] = checks.check_integer(row[name], name, least, _MAX_COUNT)
     for name in ("parent", "reinforced_at"):

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from longhold.domain.columns import Columns
+from longhold.domain.history.derivations import Derivations
 from longhold.domain.history.events import HEAD, NEVER, Events, Position
 from longhold.domain.history.successors import Due, Links
 from longhold.domain.history.timeline import Timeline
@@ -63,6 +64,7 @@ class Ledger:
         self._latest_time = 0
         self._backdated = False  # whether a version is dated before the one that it replaced
         self.links = Links()
+        self.derivations = Derivations()
         self._forks = Columns.zeros({"number": np.int64})
         self._retirements = Columns.zeros({"number": np.int64, "as_of": np.int64})  # in the order of the log
 
@@ -169,6 +171,7 @@ class Ledger:
         self._latest_time = max(self._latest_time, int(head["recorded_at"].max()))
         earliest = self._retire(head[head["retires"] > 0]) if head["retires"].any() else NEVER
         self.links.follow(events, self._last_forget)
+        self.derivations.follow(events)
         return earliest
 
     def erased(self, events: Events) -> None:

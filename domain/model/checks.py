@@ -18,6 +18,7 @@ MAX_METADATA_BYTES = 64 << 10
 MAX_NESTING = 32
 MAX_NAME_BYTES = 512
 MAX_TAGS = 1_000
+MAX_LINKS = 1_000  # of the ids in `sources`, or in `supersedes`
 MAX_DIMENSIONS = 8_192
 MAX_K = 10_000
 _JSON_TYPES = frozenset((str, int, float, bool, list, dict, type(None)))
@@ -56,6 +57,18 @@ def check_id(value: object, name: str = "id") -> str:
     if not (id := check_name(value, name)):
         raise InvalidInput(f"{name} must not be empty")
     return id
+
+
+def check_ids(value: object, name: str) -> list[str]:
+    """One id, several or None, as a list without repeats."""
+    if not isinstance(value, list | tuple | set | frozenset):
+        if not isinstance(value, str | UUID | None):
+            raise InvalidInput(f"{name} must be an id or a list of ids, not {type(value).__name__}")
+        return [] if value is None else [check_id(value, name)]
+    if len(value) > MAX_LINKS:
+        raise InvalidInput(f"{name} is over the limit of {MAX_LINKS:,} ids")
+    ids = list(dict.fromkeys(check_id(id, f"an id in {name}") for id in value))
+    return sorted(ids) if isinstance(value, set | frozenset) else ids
 
 
 def check_choice(value: object, name: str, choices: Sequence[str]) -> int:

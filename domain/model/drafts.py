@@ -46,6 +46,7 @@ _DEFAULTS: Draft = {
     "reinforcements": 0,
     "reinforced_at": 0,
     "superseded_by": None,
+    "sources": (),
 }
 _HEAD_FIELDS = ("tier", "kind", "importance", "created_at", "expires_at", "reinforcements", "reinforced_at")
 _labels_of = itemgetter(*Labels._fields)
@@ -79,6 +80,24 @@ def new_draft(record: object, namespace: str, now: int) -> Draft:
     if "id" not in given:
         given["id"] = os.urandom(16).hex()
     return {**_DEFAULTS, "namespace": namespace, "created_at": now, **given}
+
+
+def linked_draft(record: object, namespace: str, now: int) -> Draft:
+    """As `new_draft`, for a record that may name other memories in `supersedes` and `sources`."""
+    if not isinstance(record, dict | Mapping) or ("supersedes" not in record and "sources" not in record):
+        return new_draft(record, namespace, now)
+    fields = dict(record)
+    links = {name: checks.check_ids(fields.pop(name, None), name) for name in ("supersedes", "sources")}
+    draft = new_draft(fields, namespace, now)
+    if draft["id"] in links["supersedes"]:
+        raise InvalidInput("a memory cannot supersede itself: remembering its id again replaces it")
+    if draft["id"] in links["sources"]:
+        raise InvalidInput("a memory cannot be its own source")
+    return draft | links
+
+
+def reinforced(draft: Draft, now: int) -> Draft:
+    return {**draft, "reinforcements": draft["reinforcements"] + 1, "reinforced_at": now}
 
 
 def size_of(draft: Draft) -> int:

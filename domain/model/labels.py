@@ -25,10 +25,11 @@ class Labels(NamedTuple):
     metadata: dict[str, Any]
     superseded_by: str | None
     speaker: str | None = None
+    sources: Sequence[str] = ()
 
     def encode(self) -> bytes:
-        # Events of format 1 have no seventh label, and must keep their bytes and checksums.
-        return to_json(self[:-1] if self.speaker is None else self).encode()
+        # Events of format 1 end before the speaker, and must keep their bytes and checksums.
+        return to_json(self if self.sources else self[: -2 if self.speaker is None else -1]).encode()
 
 
 def decode_labels(values: Sequence[Bytes]) -> list[Labels]:

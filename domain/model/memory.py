@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from longhold.domain.history.events import NEVER, Events, head_struct
+from longhold.domain.model.json_form import plain
 from longhold.domain.model.labels import KINDS, TIERS, decode_labels
 from longhold.domain.model.times import to_datetime
 from longhold.domain.ragged import Array
@@ -41,12 +42,18 @@ class Memory:
     reinforcements: int
     reinforced_at: datetime | None
     superseded_by: str | None
+    sources: list[str]  # the ids that it was made from: forgetting any of them forgets it too
     vectors: Array | None = field(repr=False)  # one row for each passage of the text
 
     @property
     def vector(self) -> Array | None:
         """The vector that it was given, or that of its first passage."""
         return None if self.vectors is None else self.vectors[0]
+
+    def to_dict(self) -> dict[str, Any]:
+        """Its fields in JSON's types, without the vectors. Times are ISO 8601 text."""
+        as_json: dict[str, Any] = plain(self)
+        return as_json
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Memory) and self._values() == other._values()
@@ -77,7 +84,7 @@ def to_memories(events: Events) -> list[Memory]:
         tier, kind, recorded_at, version, importance, created_at, expires_at, reinforced_at, times, count = (
             head
         )
-        namespace, id, session, tags, metadata, superseded_by, speaker = own
+        namespace, id, session, tags, metadata, superseded_by, speaker, sources = own
         memories.append(
             Memory(
                 str(text, "utf-8"),
@@ -97,6 +104,7 @@ def to_memories(events: Events) -> list[Memory]:
                 times,
                 to_datetime(reinforced_at) if reinforced_at else None,
                 superseded_by,
+                list(sources),
                 floats[start:end].reshape(count, -1) if count else None,
             )
         )

@@ -9,6 +9,7 @@ from longhold.domain.errors import InvalidInput
 from longhold.domain.model import checks
 
 STRINGS = ("text", "id", "namespace", "session", "speaker")
+LISTS = {"tags": "tag", "sources": "id"}  # each with the name of its elements
 ORDERINGS = ("$gt", "$gte", "$lt", "$lte")
 OPERATORS = ("$eq", "$ne", *ORDERINGS, "$in", "$nin", "$exists", "$contains", "$not")
 COMBINING = ("$and", "$or", "$not")
@@ -45,7 +46,7 @@ def meant_by(key: object) -> str | None:
 
 def means_unset(field: str, value: object) -> bool:
     """Some fields store their empty value as absence."""
-    if field == "tags":
+    if field in LISTS:
         return isinstance(value, list | tuple) and not value
     return value is None and field in ("session", "speaker", "expires_at", "reinforced_at")
 
@@ -90,14 +91,17 @@ def check_type(field: str, operator: str, value: object) -> None:
         else:
             advice = "write one string, in quotes"
         raise InvalidInput(f"{field} is a string, so it never matches {value!r:.80}: {advice}")
-    if field == "tags" and operator == "$contains" and not isinstance(value, str):
+    if not (element := LISTS.get(field)):
+        return
+    example = f'{{"{field}": {{"$contains": "the {element}"}}}}'
+    if operator == "$contains" and not isinstance(value, str):
         raise InvalidInput(
-            f"$contains on tags takes one tag, not {value!r:.80}: "
-            'write {"tags": {"$contains": "the tag"}}, and join several with "$and" or "$or"'
+            f"$contains on {field} takes one {element}, not {value!r:.80}: "
+            f'write {example}, and join several with "$and" or "$or"'
         )
-    is_tags = isinstance(value, list | tuple) and all(isinstance(tag, str) for tag in value)
-    if field == "tags" and operator == "$eq" and not is_tags:
-        raise InvalidInput('tags is a list of strings: find one tag with {"tags": {"$contains": "the tag"}}')
+    is_strings = isinstance(value, list | tuple) and all(isinstance(each, str) for each in value)
+    if operator == "$eq" and not is_strings:
+        raise InvalidInput(f"{field} is a list of strings: find one {element} with {example}")
 
 
 def upgraded(where: Any) -> Any:

@@ -16,6 +16,7 @@ from longhold.domain.model.labels import KINDS, TIERS
 from longhold.domain.model.times import moments_of
 from longhold.domain.query.filter_syntax import (
     COMBINING,
+    LISTS,
     OPERATORS,
     ORDERINGS,
     STRINGS,
@@ -133,10 +134,10 @@ class _Parser:
             raise InvalidInput(f'{field!r:.80} in a filter is an operator without its $: write "{meant}"')
         if field.startswith("$"):
             raise InvalidInput(f"unknown operator {field!r:.80}: filters combine with $and, $or and $not")
-        if field not in (*COLUMNS, *STRINGS, "tags") and not field.startswith("metadata."):
+        if field not in (*COLUMNS, *STRINGS, *LISTS) and not field.startswith("metadata."):
             raise InvalidInput(
                 f"unknown field {field!r:.80} in a filter: "
-                f"the fields are {', '.join((*STRINGS, 'tags', *COLUMNS))} and metadata.<key>"
+                f"the fields are {', '.join((*STRINGS, *LISTS, *COLUMNS))} and metadata.<key>"
             )
         return self._conditions(field, operand, depth)
 
@@ -199,7 +200,7 @@ def _one_of(field: str, values: list[Any]) -> Filter:
 
 
 def _ordered(field: str, name: str, operand: object) -> Filter:
-    if field in _CHOICES or field == "tags":
+    if field in _CHOICES or field in LISTS:
         raise InvalidInput(f"{field} has no order, so it takes no {name}")
     above, strict = name.startswith("$g"), not name.endswith("e")
     if field in COLUMNS:
@@ -232,7 +233,7 @@ def _contains(field: str, operand: object) -> Filter:
         raise InvalidInput(f"{field} takes no $contains, which is for strings and lists")
     term = _term(field, "$contains", operand)
     element = _NOTHING if field in STRINGS else Terms(field, [exactly(ELEMENT + term)])
-    if term[:1] != STRING or field == "tags":
+    if term[:1] != STRING or field in LISTS:
         return element
     return Combined("$or", [element, Terms(field, [of_type(STRING)], term[1:])])
 

@@ -46,6 +46,8 @@ def field_terms(labels: Labels) -> Iterator[tuple[str, bytes]]:
         yield "speaker", term_of(labels.speaker)
     if labels.tags:
         yield from _value_terms("tags", labels.tags)
+    if labels.sources:
+        yield from _value_terms("sources", labels.sources)
     for key, value in labels.metadata.items():
         yield from _value_terms(f"metadata.{key}", value)
 

@@ -21,7 +21,9 @@ from longhold.domain.model.labels import decode_labels
 from longhold.domain.ports import Location
 from longhold.json_form import plain
 
-MEMORIES = [each | {"speaker": None} for each in json.loads((FIXTURES / "memories.json").read_bytes())]
+MEMORIES = [
+    each | {"speaker": None, "sources": []} for each in json.loads((FIXTURES / "memories.json").read_bytes())
+]
 
 
 @pytest.fixture

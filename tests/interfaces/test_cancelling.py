@@ -18,7 +18,7 @@ RECORDS = [{"text": f"note {number}"} for number in range(30)]
 @pytest.fixture
 def cancel(monkeypatch):
     """Cancels a call inside a method. Returns what `look` gives then, and once its thread has ended."""
-    for module, name in ((bulk, "BATCH_EVENTS"), (store_module, "BATCH_EVENTS"), (loading, "PART_ROWS")):
+    for module, name in ((bulk, "BATCH_EVENTS"), (loading, "PART_ROWS")):
         monkeypatch.setattr(module, name, 10)
     monkeypatch.setattr(store_module, "_PAGE", 10)
     monkeypatch.setattr(aio, "_LAST_BATCH_SECONDS", 60, raising=False)
@@ -71,7 +71,7 @@ def test_nothing_lands_after_a_cancelled_write(open_store, cancel, tmp_path, nam
 def test_a_cancelled_forget_all_stops(store, cancel):
     store.remember_many(RECORDS)
     call = aio.AsyncStore(store).forget_all(namespace="default")
-    assert cancel(call, Connection, "write_counting", store.count) == (20, 20)
+    assert cancel(call, Connection, "write", store.count) == (20, 20)
 
 
 def test_a_cancelled_export_leaves_no_file(store, cancel, tmp_path):
