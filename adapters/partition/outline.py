@@ -22,7 +22,8 @@ class Outline:
         """The selected rows of those blocks that may hold the first `limit`. Rows of one time go by place."""
         starts = np.arange(0, len(selected), BLOCK_WORDS)
         if len(starts) < 2:
-            return to_rows(selected)
+            rows: Array = to_rows(selected)
+            return rows
         counts = np.add.reduceat(np.bitwise_count(selected), starts, dtype=np.int64)
         (least, greatest), places = self._spans_of(columns, len(starts)).T, starts
         if newest_first:
@@ -31,7 +32,8 @@ class Outline:
         enough = by_end[min(int(counts[by_end].cumsum().searchsorted(limit)), len(starts) - 1)]
         bar = greatest[enough]
         may_hold = (least < bar) | (least == bar) & (places <= places[enough])
-        return to_rows(selected * may_hold.repeat(BLOCK_WORDS)[: len(selected)])
+        rows = to_rows(selected * may_hold.repeat(BLOCK_WORDS)[: len(selected)])
+        return rows
 
     def one_of_each_namespace(self, columns: Columns, selected: Array) -> Array:
         """A selected row for each namespace that has one."""
