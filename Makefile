@@ -5,6 +5,7 @@ UV := .tools/uv/bin/uv
 BIN := .venv/bin
 INSTALLED := .venv/.installed
 PEERS := .venv/.peers
+NODE_MODULES := examples/typescript/node_modules
 SYNC := $(UV) sync --all-extras --no-extra sentence-transformers --inexact
 
 # Whatever starts Ray gets loopback as its only network. CI empties this, to insist on it.
@@ -23,6 +24,7 @@ COMPILE_KERNELS := import longhold.adapters.partition.search; \
 	from longhold.adapters.partition.kernels.schedule import SCHEDULE; SCHEDULE.load_all()
 test: model
 	$(BIN)/python tests/support/servers.py
+	if command -v npm; then $(MAKE) $(NODE_MODULES); fi
 	$(BIN)/python -c "$(COMPILE_KERNELS)"
 	$(OFFLINE) $(BIN)/pytest -n $(WORKERS) --dist loadgroup --no-loadscope-reorder $(ARGS)
 
@@ -57,6 +59,10 @@ $(INSTALLED): pyproject.toml | $(UV)
 
 $(PEERS): $(INSTALLED)
 	$(SYNC) --group peers
+	touch $@
+
+$(NODE_MODULES): examples/typescript/package.json
+	cd $(@D) && npm install --no-package-lock --ignore-scripts --no-audit --no-fund
 	touch $@
 
 $(UV):

@@ -51,7 +51,9 @@ def python(wheel, tmp_path):
 
 def test_it_has_every_source_file_under_the_one_name(wheel):
     files = {name for name in wheel.namelist() if ".dist-info/" not in name}
-    assert files == {*sources("*.py"), "longhold/py.typed"}
+    page = sources("page/**/*.*")
+    assert "longhold/http/page/lib/api.js" in page
+    assert files == {*sources("*.py"), *page, "longhold/py.typed"}
 
 
 def test_the_readme_example_runs_in_a_users_project_and_uses_no_network(python, tmp_path):

@@ -208,27 +208,25 @@ def program(name):
     return found
 
 
-def fetch(name):
-    package, is_root = PACKAGES[name], os.geteuid() == 0
-    ways = []
-    if shutil.which("micromamba"):
-        channel = ["--override-channels", "--channel", "conda-forge"]
-        ways.append(
-            [["micromamba", "create", "--yes", "--quiet", "--prefix", TOOLS / package, *channel, package]]
-        )
-    if is_root and shutil.which("apt-get"):
-        ways.append(
-            [["apt-get", "update"], ["apt-get", "install", "--yes", "--no-install-recommends", package]]
-        )
+def from_conda(package):
+    command = ["micromamba", "create", "--yes", "--quiet", "--prefix", TOOLS / package]
+    command += "--override-channels", "--channel", "conda-forge", package
+    return shutil.which("micromamba") and subprocess.run(command).returncode == 0
+
+
+def from_apt(package):
+    if os.geteuid() or not shutil.which("apt-get"):
+        return False
+    commands = ["apt-get", "update"], ["apt-get", "install", "--yes", "--no-install-recommends", package]
     environment = os.environ | {"DEBIAN_FRONTEND": "noninteractive"}
-    for commands in ways:
-        if all(subprocess.run(command, env=environment).returncode == 0 for command in commands):
-            return
-    sys.exit(f"The tests need {name}. Install {package} and put it on PATH, or install micromamba.")
+    return all(subprocess.run(command, env=environment).returncode == 0 for command in commands)
 
 
 if __name__ == "__main__":
-    for name in PACKAGES:
-        if not find(name):
-            fetch(name)
+    for name, package in PACKAGES.items():
+        if not (find(name) or from_conda(package) or from_apt(package)):
+            sys.exit(f"The tests need {name}. Install {package} and put it on PATH, or install micromamba.")
         print(program(name))
+    for name in ("chromium", "npm"):
+        if not (shutil.which(name) or from_apt(name)):
+            print(f"{name} is not installed, so the tests that need it will be skipped.", file=sys.stderr)
