@@ -1,0 +1,1 @@
+"""One reader for each program that people move in from: what its files hold, as records."""
