@@ -139,7 +139,8 @@ function actions(page, memory) {
 function askToForget({ write, namespace }, { id, text }) {
   const content = [
     h("blockquote.stored", { dir: "auto" }, excerpt(text, 240)),
-    h("p.muted", "It will be erased from every copy, with all its versions. This cannot be undone."),
+    h("p.muted", "It will be erased from every copy, with its versions and all that was derived from it."),
+    h("p.muted", "This cannot be undone."),
   ];
   const submit = async () => {
     await write("forget", { id });
