@@ -23,8 +23,11 @@ class Columns:
         self._length = len(next(iter(arrays.values())))
 
     @classmethod
-    def zeros(cls, types: Mapping[str, Any], length: int = 0) -> "Columns":
-        return cls({name: np.zeros(length, type) for name, type in types.items()})
+    def zeros(cls, types: Mapping[str, Any], length: int = 0, room: int = 0) -> "Columns":
+        """Room that is not written to takes no memory."""
+        columns = cls({name: np.zeros(max(length, room), type) for name, type in types.items()})
+        columns._length = length
+        return columns
 
     def __len__(self) -> int:
         return self._length

@@ -29,7 +29,7 @@ class Journal:
     def __init__(self, folder: Path, log: Log, archive: Archive) -> None:
         self.log, self.archive = log, archive
         self.lock = threading.RLock()  # for the ledger, and all that must keep in step with it
-        self.ledger = Ledger()
+        self.ledger = Ledger(archive.size)
         self.summaries = [Summary()]
         self.marks = Marks(0, 0)
         self._folder = folder

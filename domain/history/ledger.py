@@ -8,6 +8,7 @@ import numpy as np
 from longhold.domain.columns import Columns
 from longhold.domain.history.derivations import Derivations
 from longhold.domain.history.events import HEAD, NEVER, Events, Position
+from longhold.domain.history.latest import LatestEvents
 from longhold.domain.history.successors import Due, Links
 from longhold.domain.history.timeline import Timeline
 from longhold.domain.ragged import Array
@@ -56,11 +57,12 @@ class Overlay(NamedTuple):
 class Ledger:
     """A row of numbers for each event in the log, and no text. `lineage` reads ancestry from it."""
 
-    def __init__(self) -> None:
+    def __init__(self, expected: int = 0) -> None:
+        """It makes room for the `expected` events, and as many again, so that nothing is soon copied."""
         # Indexed by event number, so row 0 is a blank.
         types = {**{name: HEAD[name] for name in _FROM_HEAD}, **dict.fromkeys(_DERIVED, np.int64)}
-        self.events = Columns.zeros(types, 1)
-        self._latest: dict[bytes, int] = {}
+        self.events = Columns.zeros(types, 1, room=2 * expected)
+        self._latest = LatestEvents(expected)
         self._latest_time = 0
         self._backdated = False  # whether a version is dated before the one that it replaced
         self.links = Links()
@@ -79,7 +81,7 @@ class Ledger:
         return position.number <= self.size and self.position(position.number) == position
 
     def standing(self, key: bytes) -> Standing:
-        latest = number = self._latest.get(key, 0)
+        latest = number = self._latest.get(key)
         if not latest:
             return _UNKNOWN
         events = self.events
@@ -95,7 +97,7 @@ class Ledger:
             number = previous.item(number)
 
     def first_events(self, keys: list[bytes]) -> list[int]:
-        numbers = np.array([self._latest.get(key, 0) for key in keys], np.int64)
+        numbers = np.array([self._latest.get(key) for key in keys], np.int64)
         while (earlier := self.events["previous"][numbers]).any():
             numbers = np.where(earlier, earlier, numbers)
         first: list[int] = numbers.tolist()
@@ -104,7 +106,7 @@ class Ledger:
     def versions(self, key: bytes) -> Iterator[tuple[int, Stamp, int]]:
         """The number, the stamp and the `parent` of each of a memory's events, latest first."""
         recorded_at, version, parent = (self.events[name] for name in ("recorded_at", "version", "parent"))
-        for number in self.chain(self._latest.get(key, 0)):
+        for number in self.chain(self._latest.get(key)):
             yield number, (recorded_at.item(number), version.item(number)), parent.item(number)
 
     def timeline(self, now: int) -> Timeline | None:
@@ -162,7 +164,7 @@ class Ledger:
                 "bytes_so_far": self.events["bytes_so_far"][-1] + events.sizes.cumsum(),
             },
         )
-        self._latest.update(zip(head["key"].tolist(), events.numbers.tolist(), strict=True))
+        self._latest.follow(head["key"])
         if (previous := head["previous"]).any():
             follows = head["parent"] == self.events["recorded_at"][previous]
             follows &= head["version"] == self.events["version"][previous] + 1
