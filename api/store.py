@@ -16,6 +16,7 @@ from longhold.actors.runtime.calls import request
 from longhold.adapters.backends.registry import check_url
 from longhold.adapters.transfer.record_files import Dialect, File
 from longhold.adapters.zones import zone_of
+from longhold.browsing import places_of
 from longhold.calibration import Calibration
 from longhold.context import ContextCall
 from longhold.domain.config.urls import without_secrets
@@ -206,12 +207,7 @@ class Store:
         """
         if limit is not None:
             limit = checks.check_integer(limit, "limit", 0)
-        scope = scope_of(namespace, where, hidden_too=include_hidden)
-        order = limit, bool(newest_first)
-        created_at, numbers = np.hstack(
-            self._reader.read(scope, lambda at: at.ask(at.frozen, Searches.in_order, *order))
-        )
-        numbers = numbers[np.lexsort((numbers, created_at))[:: -1 if newest_first else 1][:limit]]
+        numbers = places_of(self._reader, namespace, where, include_hidden, bool(newest_first), limit)[:, 1]
         return (memory for events in self._pages(numbers) for memory in to_memories(events))
 
     def count(

@@ -10,12 +10,15 @@ from longhold.actors.router.background import Background
 from longhold.actors.router.engine import Engine
 from longhold.actors.router.erasure import Erasure
 from longhold.domain.errors import LongholdError
+from longhold.domain.history.events import Events
 from longhold.domain.history.ledger import Standing
 from longhold.domain.history.lineage import Origins, Past, conflicts_of, history_of, origins_of, past_of
+from longhold.domain.history.successors import successors_of
 from longhold.domain.model import times
 from longhold.domain.model.memory import Conflict, to_memories
 from longhold.domain.model.strength import strength_of
 from longhold.domain.ragged import Array
+from longhold.domain.replication.reconciliation import BATCH_BYTES
 from longhold.domain.reports import ActorStatus, Address, BackendStatus, Inspection, PartitionStatus, Status
 
 _FORKS_AT_ONCE = 1024
@@ -71,6 +74,18 @@ class Inspector(InspectorCalls):
             float(strength_of(event.head, engine.partitions.fading, times.now())[0]),
             {name: self._version_in(name, history, standing.number) for name in engine.array.replicas},
         )
+
+    def predecessors(self, key: bytes) -> Events:
+        """The memories that this one superseded, or as many of them as one batch holds."""
+        ledger = self._journal.ledger
+        with self._journal.lock:
+            numbers = np.flatnonzero(ledger.events["superseded"])
+            numbers = numbers[ledger.remembered(numbers)]
+        naming = [number for number, its in successors_of(self._journal.read(numbers)) if its == key]
+        with self._journal.lock:
+            events = self._journal.read(ledger.fitting(np.array(naming, np.int64), BATCH_BYTES))
+            current = [ledger.standing(each).number for each in events.head["key"].tolist()]
+        return events.where(events.numbers == current)
 
     def conflicts(self) -> list[Conflict]:
         read = map(self._journal.read, self._sides())

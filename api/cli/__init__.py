@@ -10,7 +10,7 @@ from collections.abc import Sequence
 import typer
 
 from longhold.actors.runtime.ray.presence import cluster_address
-from longhold.cli import conversations, memories, operations, transfer
+from longhold.cli import conversations, memories, operations, serving, tokens, transfer
 from longhold.cli.app import app
 from longhold.cli.output import note
 from longhold.domain.config.urls import without_secrets
@@ -21,6 +21,8 @@ __all__ = [
     "main",
     "memories",
     "operations",
+    "serving",
+    "tokens",
     "transfer",
 ]  # importing them adds their commands
 

@@ -85,7 +85,7 @@ def _before_the_command(
 
 
 def command(
-    panel: str, name: str | None = None, *, only_reads: bool = False
+    panel: str, name: str | None = None, *, only_reads: bool = False, group: typer.Typer = app
 ) -> Callable[[Callable[..., None]], None]:
     """Adds a function of a `Invocation` and its own options. The shared ones go before or after its name.
 
@@ -107,7 +107,7 @@ def command(
 
         own, shared = (list(inspect.signature(each).parameters.values()) for each in (function, run))
         run.__signature__ = inspect.Signature(own[1:] + shared[:-1])  # type: ignore[attr-defined]
-        app.command(name or function.__name__, help=inspect.getdoc(function), rich_help_panel=panel)(run)
+        group.command(name or function.__name__, help=inspect.getdoc(function), rich_help_panel=panel)(run)
 
     return add
 

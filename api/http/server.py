@@ -1,0 +1,57 @@
+"""Runs the server: the one place that wires it together."""
+
+import logging
+import os
+import signal
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+import uvicorn
+
+from longhold.handle import Handle
+from longhold.http import limits
+from longhold.http.app import application
+from longhold.http.gate import EVERY_REPLY, Gate
+from longhold.http.listening import Listening
+from longhold.http.protocol import LimitedProtocol
+from longhold.http.served import ServedStore
+from longhold.http.service import Service
+from longhold.http.tokens import Tokens
+from longhold.store import Store
+
+FIRST_TOKEN = "admin"
+
+
+def serve(
+    folder: Path, open: Callable[[], Store], listening: Listening, announce: Callable[[str, str | None], None]
+) -> None:
+    """Until SIGTERM or Ctrl-C. `announce` is told the address, and the token if this start made one."""
+    logging.basicConfig(format="longhold: %(message)s")
+    service = Service(Handle(lambda: ServedStore(open())), Tokens(folder))
+    app, tls = (
+        Gate(application(service), [listening.host, *listening.hosts], listening.origins),
+        listening.tls(),
+    )
+    config = uvicorn.Config(
+        app, http=LimitedProtocol, ws="none", lifespan="off", interface="asgi3", log_config=None,
+        access_log=False, proxy_headers=False, server_header=False, headers=EVERY_REPLY,
+        timeout_keep_alive=limits.IDLE_SECONDS, ssl_context_factory=(lambda *_: tls) if tls else None,
+    )  # fmt: skip
+    server = uvicorn.Server(config)
+    with listening.bind() as bound:
+        service.handle()  # a store that cannot open fails now
+        try:
+            service.handle.start()
+            is_first = not service.tokens.were_made
+            for each in (signal.SIGTERM, signal.SIGINT):  # uvicorn raises it again when it has finished
+                signal.signal(each, server.handle_exit)
+            announce(
+                listening.url(bound), service.tokens.create(FIRST_TOKEN, admin=True)[0] if is_first else None
+            )
+            server.run([bound])
+        finally:
+            is_quiet = service.handle.close()
+    if not is_quiet:  # a model is still loading, and its thread must not meet the interpreter's end
+        sys.stdout.flush()
+        os._exit(0)
