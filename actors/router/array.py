@@ -190,8 +190,7 @@ class StorageArray:
     def _settle_once(
         self, deadline: float, grace: float, show: Callable[[Progress], None], chosen: set[str], audited: bool
     ) -> dict[str, str]:
-        self.plan.round += 1
-        round, size, began = self.plan.round, self._journal.ledger.size, time.monotonic()
+        round, size, began = self.plan.begin_round(audited), self._journal.ledger.size, time.monotonic()
         self._changed.notify_all()
 
         def is_behind(replica: Replica) -> bool:

@@ -10,6 +10,7 @@ from longhold.actors.handshake import Handshake
 from longhold.actors.protocols import EngineCalls, Order
 from longhold.actors.router import startup
 from longhold.actors.router.array import StorageArray
+from longhold.actors.router.audits import AuditNotes
 from longhold.actors.router.backend_pool import BackendPool
 from longhold.actors.router.partition_pool import PartitionPool
 from longhold.actors.router.supervisor import Supervisor
@@ -59,6 +60,7 @@ class Engine(EngineCalls):
         if saved and saved.differences(asked):
             settings_file.write_settings(folder, settings)
         self.array = StorageArray(self.journal, backend_pool, settings)
+        self.audits = AuditNotes(folder, self.journal, self.array)
         for name, outcome in probes.items():
             self.array.report(name, Probe(0), outcome)
         self.partitions = PartitionPool(supervisor, self.journal, settings)

@@ -47,8 +47,7 @@ class Erasure:
             self._reembedding.erase_staged()
         with self._journal.lock:
             if len(self._begun) and not self._asked_at:
-                self._array.plan.round += 1
-                self._asked_at = self._array.plan.round, self._journal.ledger.size
+                self._asked_at = self._array.plan.begin_round(), self._journal.ledger.size
         self.finish()
 
     def finish(self) -> None:

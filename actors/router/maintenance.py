@@ -10,12 +10,13 @@ from longhold.actors.router.engine import Engine
 from longhold.actors.router.erasure import Erasure
 from longhold.actors.router.monitor import Monitor
 from longhold.domain.replication.operations import Absorb
+from longhold.domain.replication.reconciliation import QUICK_AUDIT_EVENTS
 from longhold.domain.reports import Progress
 
 GRACE_SECONDS = 3.0  # for a backend that is down to come back, in a call that needs it
 _SYNC_GRACE_SECONDS = 30.0
 _DRAIN_SECONDS = 10.0
-_QUICK_AUDIT_EVENTS = 16_384
+_NOTE_SECONDS = 60.0
 _FLUSH_SECONDS = 0.5
 _TRIM_SECONDS = 5.0
 _ERASE_SECONDS = 60.0
@@ -41,6 +42,7 @@ class Maintenance(MaintenanceCalls):
             "flush": (partial(self._journal.flush, everything=False), _FLUSH_SECONDS, 0),
             "trim log": (partial(self.trim_log, seal=False), _TRIM_SECONDS, 0),
             "erase": (self._erasure.erase, _ERASE_SECONDS, _ERASE_REST),
+            "note audits": (self._engine.audits.save, _NOTE_SECONDS, 0),
         }
         for name, (step, _, _) in tasks.items():
             background.add(name, step)
@@ -92,6 +94,7 @@ class Maintenance(MaintenanceCalls):
         self._background.once("flush the rest", partial(self._journal.flush, everything=True))
         self._background.once("save indexes", partial(self._engine.partitions.checkpoint, _DRAIN_SECONDS))
         self._background.once("seal log", partial(self.trim_log, seal=True))
+        self._background.attempt("note audits")
         self._background.attempt("collect health")
 
     def trim_log(self, seal: bool) -> None:
@@ -103,7 +106,7 @@ class Maintenance(MaintenanceCalls):
         """Brings the backends up to date, for a bounded time, if anything was written or erased."""
         size, is_erasing = self._engine.size(), bool(self._erasure.unerased())
         if size > self._drained or is_erasing:
-            audited = is_erasing or size <= _QUICK_AUDIT_EVENTS  # an audit finds what must be erased
+            audited = is_erasing or size <= QUICK_AUDIT_EVENTS  # an audit finds what must be erased
             self._array.settle(_DRAIN_SECONDS, 0, self._engine.show, audited=audited)
             self._drained = size
         self._erasure.finish()

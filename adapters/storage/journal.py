@@ -82,7 +82,8 @@ class Journal:
             self.log.restock(homeless[homeless <= self.archive.flushed], self.archive.read)
             if seal:
                 self.log.begin_segment(self.archive.size)
-            self.log.trim(self._needed(durably_held), self.archive.read)
+            if self.log.has_sealed_segments:  # the mask takes time in a large store
+                self.log.trim(self._needed(durably_held), self.archive.read)
 
     def erase(self, due: Due, durably_held: Mask, reindex: Callable[[list[int]], None]) -> None:
         """Rewrites these events in the log, the partitions and their indexes. One thread at a time.

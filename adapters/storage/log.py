@@ -86,6 +86,10 @@ class Log:
         if not self._sealed:
             self.faults.append(f"{folder} is missing or empty")
 
+    @property
+    def has_sealed_segments(self) -> bool:
+        return bool(self._sealed)
+
     def query(self, first: int, last: int) -> Events:
         """What it held of these events when it was opened."""
         found = []

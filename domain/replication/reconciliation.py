@@ -25,7 +25,7 @@ from longhold.domain.replication.operations import (
     Report,
 )
 from longhold.domain.replication.placement import Placement
-from longhold.domain.replication.replica import NOTHING, UNKNOWN, Replica
+from longhold.domain.replication.replica import NOTHING, UNKNOWN, Audited, Replica
 from longhold.domain.replication.routing import MASK, Route, awaited, first_of
 
 BATCH_EVENTS = 4096
@@ -34,6 +34,7 @@ PROBE_SECONDS = 2.0
 DELIVER_SECONDS = 0.5  # events wait this long for company, so that cold storage gets few files
 AUDIT_SECONDS = 0.25  # the pause between an audit's steps, unless someone waits for it
 SCRUB_SECONDS = 24 * 3600.0
+QUICK_AUDIT_EVENTS = 16_384  # so few are read through at every start
 
 
 class Reconciliation:
@@ -44,7 +45,7 @@ class Reconciliation:
     ) -> None:
         self.placement = placement
         self.replicas = {name: known.get(name) or Replica() for name in settings.backends}
-        self.round = 0  # raise it to have every backend probed afresh
+        self.round = 0
         self._ledger = ledger
         self._bits = {name: 1 << place for place, name in enumerate(settings.backends)}
         self.describe(settings)
@@ -57,6 +58,23 @@ class Reconciliation:
     def resurvey(self) -> None:
         for replica in self.replicas.values():
             replica.unsurveyed = True
+
+    def begin_round(self, audited: bool = True) -> int:
+        """Has every backend probed afresh. If `audited`, no event may be skipped any longer."""
+        for replica in self.replicas.values() if audited else ():
+            replica.unsurveyed |= replica.skipped > 0
+            replica.earlier_audit, replica.skipped = None, 0
+        self.round += 1
+        return self.round
+
+    def audited(self, name: str) -> Audited | None:
+        """What the next router need not read again today. None if that is too little to matter."""
+        replica = self.replicas[name]
+        held = replica.holds(slice(replica.skipped + 1, None), self._ledger.events["checksum"])
+        through = replica.skipped + int(np.append(held, False).argmin())
+        if through <= QUICK_AUDIT_EVENTS:
+            return replica.earlier_audit
+        return Audited(self._ledger.position(through), replica.scrub_at - SCRUB_SECONDS)
 
     def manifest(self, name: str, operation: Deliver | Mend) -> Manifest:
         complete = (
@@ -107,6 +125,8 @@ class Reconciliation:
 
     def without_durable_home(self) -> Array:
         durable = self._mask(name for name, each in self.replicas.items() if each.durable)
+        if durable and not self._selective:
+            return np.zeros(0, np.int64)
         return np.flatnonzero(self.placement.of(slice(1, None)) & durable == 0) + 1
 
     def belongs(self, name: str, numbers: Array | slice) -> Array:
@@ -223,15 +243,17 @@ class Reconciliation:
 
     def _survey(self, name: str) -> Audit | Mend | None:
         replica = self.replicas[name]
-        span, stored = slice(1, replica.position + 1), replica.manifest
+        start, stored = replica.skipped + 1, replica.manifest
+        span = slice(start, replica.position + 1)
         found = replica.found(replica.position)[span]
         if not found.all():
-            first = int(np.argmax(found == UNKNOWN)) + 1
+            first = int(np.argmax(found == UNKNOWN)) + start
             return Audit(first, self._end_of_step(replica, first, replica.position))
         held, belongs = replica.holds(span, self._ledger.events["checksum"]), self.belongs(name, span)
-        put = self._ledger.fitting(np.flatnonzero(belongs & ~held)[:BATCH_EVENTS] + 1, replica.budget.size)
-        held[put - 1] = True
-        drop = np.flatnonzero(~belongs & (found != NOTHING)) + 1
+        lacking = np.flatnonzero(belongs & ~held)[:BATCH_EVENTS] + start
+        put = self._ledger.fitting(lacking, replica.budget.size)
+        held[put - start] = True
+        drop = np.flatnonzero(~belongs & (found != NOTHING)) + start
         healthy = (other for other, each in self.replicas.items() if each.healthy)
         drop = drop[self.placement.of(drop) & ~self.holders(drop, healthy) == 0][:BATCH_EVENTS]
         complete = bool(held.all()) and not len(drop) and replica.position >= replica.seeded_at
@@ -241,9 +263,9 @@ class Reconciliation:
             or not stored
             or (stored.complete, stored.settings) != (complete, self._described)
         ):
-            if stored and stored.complete and (found[put - 1] == NOTHING).any():
+            if stored and stored.complete and (found[put - start] == NOTHING).any():
                 replica.mended = replica.mended or "events were missing or unreadable"
-            replica.uncompacted |= len(drop) > 0 or bool((found[put - 1] != NOTHING).any())
+            replica.uncompacted |= len(drop) > 0 or bool((found[put - start] != NOTHING).any())
             replica.doubt(np.concatenate([put, drop]))  # in case no receipt comes
             return Mend(put, drop, replica.position, complete)
         replica.unsurveyed = replica.position < replica.seeded_at
@@ -282,9 +304,21 @@ class Reconciliation:
             replica.remedy = Clear("it was written with the store's earlier model")
         else:
             replica.advance(stored)
+            self._resume_audit(replica, now)
             self._look_for_loss(replica, report.holds_all)
+        replica.earlier_audit = None
         # With selective rules, what belongs here also depends on the others.
         replica.unsurveyed |= self._selective
+
+    def _resume_audit(self, replica: Replica, now: float) -> None:
+        """Skipped events do not count as held. They are only not looked for until the next scrub."""
+        earlier, stored = replica.earlier_audit, replica.manifest
+        if not (earlier and stored and stored.complete) or self._selective:
+            return
+        is_recent = 0 <= now - earlier.began_at < SCRUB_SECONDS
+        is_there = 0 < earlier.through.number <= replica.position
+        if is_recent and is_there and self._ledger.passed_through(earlier.through):
+            replica.skipped, replica.scrub_at = earlier.through.number, earlier.began_at + SCRUB_SECONDS
 
     def _look_for_loss(self, replica: Replica, holds_all: bool) -> None:
         if holds_all:

@@ -1,11 +1,13 @@
 """What the router knows of one backend: its health, its position, and which events it really holds."""
 
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from longhold.domain.columns import with_room
 from longhold.domain.errors import Damaged
+from longhold.domain.history.events import Position
 from longhold.domain.ports import Manifest
 from longhold.domain.ragged import Array
 from longhold.domain.replication.budget import Budget
@@ -14,6 +16,13 @@ from longhold.domain.replication.operations import ABSENT, Absorb, Clear, Receip
 UNKNOWN, NOTHING = 0, 1
 _SHIFT = 2  # a checksum is kept plus this, so that new room starts as UNKNOWN
 _BACK_OFF_SECONDS = (0.1, 0.25, 0.5, 1.0, 2.0, 4.0)
+
+
+class Audited(NamedTuple):
+    """How far a backend was found to hold every event, in the audit that began at this time."""
+
+    through: Position
+    began_at: float
 
 
 @dataclass(eq=False)
@@ -59,6 +68,8 @@ class Replica:
 
     seeded_at: int = 0  # it is no whole copy before this position
     unsurveyed: bool = True  # it may lack something below its position
+    earlier_audit: Audited | None = None  # by the router before this one, until the first probe
+    skipped: int = 0  # that audit covered the events up to here, so they wait for the next
     suspect: bool = False  # it said that events are missing
     uncompacted: bool = True
     rechecks: list[Recheck] = field(default_factory=list)  # that are under way
@@ -85,6 +96,8 @@ class Replica:
     def doubt(self, numbers: Array | slice = slice(None)) -> None:
         self._found[numbers] = UNKNOWN
         self.unsurveyed = True
+        if isinstance(numbers, slice) or (numbers <= self.skipped).any():
+            self.skipped = 0
 
     def begin_session(self, session: int, seeded_at: int, now: float) -> None:
         self.session, self.seeded_at, self.scrub_at = session, seeded_at, now

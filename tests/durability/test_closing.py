@@ -28,7 +28,7 @@ def test_a_large_store_waits_for_an_audit_only_if_it_has_something_to_erase(
     real, left_behind = StorageArray.settle, []
     monkeypatch.setattr(Follower, "audit", endless_audit)
     monkeypatch.setattr(StorageArray, "settle", settle)
-    monkeypatch.setattr(maintenance, "_QUICK_AUDIT_EVENTS", 0)
+    monkeypatch.setattr(maintenance, "QUICK_AUDIT_EVENTS", 0)
     monkeypatch.setattr(maintenance, "_DRAIN_SECONDS", 0.2 if is_erasing else 120)
     store = open_store()
     store.forget("first") if is_erasing else store.remember("second")
