@@ -11,13 +11,23 @@ from collections import deque
 from pathlib import Path
 
 import corpus
+import numpy as np
 from engines import vector_table
-from measuring import median_ms, print_table, private_megabytes, timed
+from measuring import median_ms, print_table, private_megabytes, seconds_to_come_back, timed, with_peak
 
 import longhold
 
 SAMPLE = 100
 TENTH = {"metadata.group": {"$lt": 10}}
+
+
+class FreeModel:
+    """Takes no time, so that `reembed` shows the store's own."""
+
+    name = "free"
+
+    def embed(self, texts):
+        return np.random.default_rng(len(texts)).standard_normal((len(texts), 384), np.float32)
 
 
 def everyday_calls(store, data):
@@ -47,10 +57,17 @@ def everyday_calls(store, data):
     return {f"{name}, ms": median_ms(*call) for name, call in calls.items()}
 
 
+def long_calls(calls, folder):
+    figures = {}
+    for name, call in calls.items():
+        figures[f"{name}, s"], figures[f"{name}, MB added at the peak"] = with_peak(call, folder)
+    return figures
+
+
 def measure(data, folder):
     store, table = longhold.open(folder / "store"), vector_table(data.texts, data.vectors)
     store.count()
-    figures = {"load and sync, s": timed(lambda: (store.remember_many(table), store.sync()))}
+    figures = long_calls({"load and sync": lambda: (store.remember_many(table), store.sync())}, folder)
     store.recall(vector=data.query_vectors[0])
     figures["private memory after loading, MB"] = private_megabytes(store)
     store.shutdown()
@@ -64,15 +81,19 @@ def measure(data, folder):
     [store] = opened
     figures |= everyday_calls(store, data)
     figures["private memory in use, MB"] = private_megabytes(store)
+    kills = [seconds_to_come_back(store, query) for query in data.query_vectors[:3]]
+    figures["after `kill -9`, to the first recall and write, s"] = np.median(kills)
     whole = {
         "browse all": lambda: deque(store.browse(), 0),
+        "export_file": lambda: store.export_file(folder / "all.parquet"),
         "verify": store.verify,
         "forget_all, a tenth": lambda: store.forget_all(namespace="default", where=TENTH),
         "compact": store.compact,
         "shutdown": store.shutdown,
         "restore": lambda: longhold.restore(folder / "restored", f"parquet:{folder}/store/cold").shutdown(),
+        "reembed": lambda: longhold.reembed(folder / "restored", FreeModel()).shutdown(),
     }
-    return figures | {f"{name}, s": timed(call) for name, call in whole.items()}
+    return figures | long_calls(whole, folder)
 
 
 def main():

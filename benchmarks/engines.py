@@ -5,6 +5,7 @@ import subprocess
 import sys
 import time
 from contextlib import suppress
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -35,7 +36,7 @@ def vector_table(texts, vectors):
 
 class Engine:
     efforts = (None,)  # search settings, from the cheapest to the most thorough
-    hybrid = None
+    hybrid = ask = None  # `ask` embeds the question too
 
     def __init__(self, folder: Path):
         self.folder = folder
@@ -54,7 +55,7 @@ class Longhold(Engine):
     name = "Longhold"
 
     def open(self, dimensions):
-        self.store = longhold.open(self.folder, embedder=None)
+        self.store = longhold.open(self.folder)
         self.store.count()  # its actors are up, as a server would be
 
     def load(self, texts, vectors):
@@ -70,6 +71,9 @@ class Longhold(Engine):
 
     def hybrid(self, text, vector):
         return self.store.recall(text, vector=vector)
+
+    def ask(self, text):
+        return self.store.recall(text)
 
     def write(self, row, text, vector):
         self.store.remember(text, id=str(row), vector=vector, metadata={"group": group_of(row)})
@@ -111,6 +115,16 @@ class Chroma(Engine):
 
     def search_many(self, vectors):
         return self.collection.query(vectors, n_results=K)["ids"]
+
+    def ask(self, text):
+        return self.collection.query(self.model([text]), n_results=K)
+
+    @cached_property
+    def model(self):
+        import chromas_model
+
+        chromas_model.lay_out_model(root := self.folder.with_suffix(".model"))
+        return chromas_model.embedding_function(root)
 
     def write(self, row, text, vector):
         self.collection.add([str(row)], [vector], [{"group": group_of(row)}], [text])

@@ -14,11 +14,10 @@ from pathlib import Path
 from statistics import median
 
 import psutil
+from chromas_model import lay_out_model
 from measuring import print_table
 
-import longhold
 from longhold.actors.runtime.hold import holder
-from longhold.adapters.models.hub import TOKENIZER, graph_in
 
 MEMORY, QUESTION = "Dana drinks green tea", "What does Dana drink?"
 BUSY_RECALLS = 500  # enough for Longhold to load its machine code
@@ -42,17 +41,11 @@ store = longhold.open(folder)
 remember, close = store.remember, store.shutdown
 recall = lambda question: store.recall(question)[0].memory.text
 """,
-    # Chroma's own embedder, told where the files are. They come without its archive, so it must not look.
-    # It cannot set up a tokenizer of version 1.
     "Chroma": """
-import chromadb, tokenizers
-from chromadb.utils.embedding_functions import ONNXMiniLM_L6_V2 as Model
-Model.DOWNLOAD_PATH, Model._download_model_if_not_exists = model, lambda self: None
-if not tokenizers.__version__.startswith("0."):
-    tokenizer = tokenizers.Tokenizer.from_file(f"{model}/onnx/tokenizer.json")
-    Model.tokenizer = tokenizer.compile()
+import chromadb
+from chromas_model import embedding_function
 client = chromadb.PersistentClient(folder, chromadb.Settings(anonymized_telemetry=False))
-collection = client.get_or_create_collection("memories", embedding_function=Model(["CPUExecutionProvider"]))
+collection = client.get_or_create_collection("memories", embedding_function=embedding_function(model))
 remember, close = lambda text: collection.add("1", documents=text), lambda: None
 recall = lambda question: collection.query(query_texts=question)["documents"][0][0]
 """,
@@ -67,6 +60,7 @@ class Program:
         code = PROGRAM.format(engine=ENGINES[engine], memory=MEMORY, question=QUESTION)
         command = [sys.executable, "-c", code, self._folder, root, "new" if is_new else ""]
         own = {"NUMBA_CACHE_DIR": self._mark, "ORT_DISABLE_TELEMETRY": "1", "HF_HUB_OFFLINE": "1"}
+        own["PYTHONPATH"] = str(Path(__file__).parent)
         began = time.perf_counter()
         self._process = subprocess.Popen(
             command, env=os.environ | own, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True, bufsize=1
@@ -129,14 +123,6 @@ def command_of(process):
     with suppress(psutil.Error):
         return process.cmdline()
     return []
-
-
-def lay_out_model(root):
-    """As Chroma expects it."""
-    model = longhold.fetch_model()
-    (root / "onnx").mkdir()
-    (root / "onnx/model.onnx").symlink_to(graph_in(model))
-    (root / "onnx" / TOKENIZER).symlink_to(model / TOKENIZER)
 
 
 def measure(root, rounds, idle_seconds):

@@ -1,13 +1,17 @@
 """What the speed benchmarks share."""
 
+import os
 import socket
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 
 import numpy as np
 import psutil
 
+from longhold.actors.runtime.hold import holder
 from longhold.actors.runtime.ray.presence import is_on_ray
 
 
@@ -93,6 +97,33 @@ def private_megabytes(store):
     """What its actors hold that the kernel cannot drop or share: mapped files are left out."""
     maps = (each for process in processes_of(store) for each in process.memory_maps())
     return sum(each.anonymous for each in maps) / 1e6
+
+
+def seconds_to_come_back(store, vector):
+    """From the host's death to the answers to a recall and a write."""
+    hosts = processes_of(store)
+    for host in hosts:
+        host.kill()
+    psutil.wait_procs(hosts, timeout=1)
+    return timed(lambda: (store.recall(vector=vector), store.remember("back", namespace="other")))
+
+
+def with_peak(call, folder):
+    """Its seconds, and the most private MB that it added to this process and the hosts in a folder."""
+
+    def megabytes():
+        notices, total = (holder(each.parent) for each in folder.glob("*/holder")), 0
+        for pid in {os.getpid(), *(notice.pid for notice in notices if notice and notice.pid)}:
+            with suppress(psutil.Error):
+                memory = psutil.Process(pid).memory_info()
+                total += memory.rss - memory.shared
+        return total / 1e6
+
+    with ThreadPoolExecutor(1) as pool:
+        samples, running = [megabytes()], pool.submit(timed, call)
+        while not wait([running], 0.05).done:
+            samples.append(megabytes())
+    return running.result(), max(samples) - samples[0]
 
 
 def print_table(header, rows):

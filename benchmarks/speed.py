@@ -99,6 +99,9 @@ def measure(engines, data):
     times = in_turns(hybrids, list(zip(data.query_texts, queries, strict=False)))
     results["hybrid, vector given"] = {name: latency(own) for name, own in times.items()}
 
+    times = in_turns({each.name: each.ask for each in engines if each.ask}, data.query_texts[:QUERIES])
+    results["text in, embedding included"] = {name: latency(own) for name, own in times.items()}
+
     batches = np.split(data.query_vectors, len(data.query_vectors) // BATCH)
     times = in_turns({engine.name: engine.search_many for engine in engines}, batches)
     results[f"batches of {BATCH}"] = {
