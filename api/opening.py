@@ -79,7 +79,7 @@ def connect(
         check_url(with_variables(url, os.environ))
     seconds = checks.check_number(timeout, "timeout", 0.001, 1e9)
     if embedder is not ...:
-        name = embedders.name_of(embedder, embedders.saved_name(folder) or (defaults or {}).get("embedder"))
+        name = embedders.name_of(embedder, (defaults or {}).get("embedder") or embedders.saved_name(folder))
         asked |= check_settings({"embedder": name})
         if name and not os.path.exists(folder / settings_file.NAME):  # noqa: PTH110
             _try_model(name, embedder, seconds)

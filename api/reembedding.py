@@ -44,7 +44,10 @@ def reembed(
         except Closed:  # as when the router has switched, and died before it could say so
             if embedders.saved_name(folder) != name:
                 raise
-    connection, embedding = connect(folder, embedder=embedder, progress=progress, runtime=runtime)
+    # The settings file names the old model until the store has started again.
+    connection, embedding = connect(
+        folder, embedder=embedder, defaults={"embedder": name}, progress=progress, runtime=runtime
+    )
     try:
         embedding.check_model()  # saves its probe, or finds that only the name was the same
     except BaseException:

@@ -58,7 +58,7 @@ def _located(name: ModelName) -> tuple[ModelName, Path]:
             may_do = isinstance(error, hub.WrongFiles) or hub.has_pytorch_files(name.model)
             if not may_do or name.options.keys() - PROMPTS:
                 raise
-            reason = f"{error}. Otherwise, "
+            reason = f"{error}. To run it on PyTorch instead, "
     if not find_spec("sentence_transformers"):
         raise EmbeddingFailed(reason + NEEDS_EXTRA)
     try:
@@ -69,7 +69,7 @@ def _located(name: ModelName) -> tuple[ModelName, Path]:
 
 def _onnx_folder(name: ModelName) -> Path:
     folder = hub.onnx_folder(name.model)
-    if name.model != hub.DEFAULT_MODEL:
+    if not _is_default(name.model):
         hub.complete_settings(name.model, folder)
     if (need := layers.needs_pytorch(folder)) and not OnnxModel(name.model).pools_itself():
         raise hub.WrongFiles(f"the model {name.model!r} asks for {need}, which its ONNX graph leaves out")
@@ -77,5 +77,9 @@ def _onnx_folder(name: ModelName) -> Path:
 
 
 def _is_pooling_known(model: str, folder: Path) -> bool:
-    is_default = model.partition("@")[0] == hub.DEFAULT_MODEL
-    return is_default or bool(layers.declared_poolings(folder)) or OnnxModel(model).pools_itself()
+    return _is_default(model) or bool(layers.declared_poolings(folder)) or OnnxModel(model).pools_itself()
+
+
+def _is_default(model: str) -> bool:
+    """At any revision. It pools by the mean, though it has no files that say so."""
+    return model.partition("@")[0] == hub.DEFAULT_MODEL

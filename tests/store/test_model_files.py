@@ -2,6 +2,10 @@
 
 import json
 import random
+import subprocess
+import sys
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -129,6 +133,35 @@ def test_a_cached_model_is_not_judged_by_half_its_files(model, tmp_path, monkeyp
     with pytest.raises(longhold.EmbeddingFailed, match="no network"):
         name_of("some/model@abc")
     assert asked == [("abc", [PROMPTS, "modules.json"])]
+
+
+def test_a_model_with_no_onnx_graph_runs_on_sentence_transformers(open_store, model, monkeypatch):
+    class SentenceTransformer:
+        def __init__(self, path, local_files_only, trust_remote_code):
+            assert (path, local_files_only, trust_remote_code) == (folder, True, False)
+
+        def encode_query(self, texts, prompt, show_progress_bar):
+            return PLAIN.embed([prompt + text for text in texts])
+
+        encode_document = encode_query
+
+    folder = model(MEAN | modules() | {"model.safetensors": ""}, "e5-small-v2")
+    Path(folder, "model.onnx").unlink()
+    monkeypatch.setattr(choosing, "find_spec", lambda _: True)
+    library = SimpleNamespace(SentenceTransformer=SentenceTransformer)
+    monkeypatch.setitem(sys.modules, "sentence_transformers", library)
+    for embedder in (folder, ..., folder):
+        check_prompts(store := open_store(embedder=embedder), "query: ", "passage: ")
+    assert store.status().embedder == f"sentence-transformers:{folder}?document=passage:+&query=query:+"
+
+
+def test_the_default_model_loads_no_library_of_the_others():
+    code = (
+        "import sys, longhold.embedding as e, longhold.opening as o;"
+        "e.Embedding(o.DEFAULT_MODEL, ..., None).embed(['a']); print(*sys.modules)"
+    )
+    loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
+    assert loaded & {"onnxruntime", "openai", "huggingface_hub", "safetensors", "torch"} == {"onnxruntime"}
 
 
 def test_any_prompt_survives_being_saved():
