@@ -24,9 +24,10 @@ export const percent = (share) => `${Math.round(100 * share)}%`;
 export const counted = (count, one, many = `${one}s`) => `${number(count)} ${count === 1 ? one : many}`;
 export const memories = (count) => counted(count, "memory", "memories");
 
-/** At most so many characters, with dots for the rest. */
+/** At most so many characters, with dots for the rest. It ends between words, if they are short. */
 export function excerpt(text, length = 400) {
-  return text.length <= length ? text : `${text.slice(0, length).replace(/[\s\ud800-\udbff]+$/, "")}…`;
+  if (text.length <= length) return text;
+  return `${text.slice(0, length).replace(/\s+\S{0,20}$|[\ud800-\udbff]$/, "")}…`;
 }
 
 /** The value that an input of type datetime-local takes. */

@@ -19,7 +19,7 @@ export function strengthChart(curve, strength) {
   const told = `From ${percent(first.strength)} on ${when(first.at)} to ${percent(last.strength)} on ${when(last.at)}`;
   const drawing = svg(
     "svg",
-    { viewBox: "0 0 1 1", preserveAspectRatio: "none" },
+    { viewBox: "0 0 1 1", preserveAspectRatio: "none", "aria-hidden": "true" },
     svg("path", { class: "rules", d: "M0 0H1M0 .5H1M0 1H1" }),
     svg("path", { class: "area", d: `${past}V1H0z` }),
     svg("path", { d: past }),

@@ -17,6 +17,8 @@ const CONDITIONS = {
   to: (day) => ({ created_at: { $lt: startOf(day, 1) } }),
 };
 
+let filtersOpen = null; // once the user has opened or closed them
+
 const chosen = (parameters) => Object.keys(CONDITIONS).filter((name) => parameters[name]);
 
 /** The filter that the address asks for, if any. */
@@ -38,10 +40,14 @@ export function queryForm({ view, namespace, parameters }, question, options) {
   const others = Object.entries(parameters).filter(([name]) => !Object.hasOwn(CONDITIONS, name));
   const clear = count > 0 && h("a.button.quiet", { href: link(view, Object.fromEntries(others)) }, "Clear");
   const apply = h("div.actions", h("button", { id: "apply" }, "Apply"), clear);
-  const filters = h("div.filters", { hidden: !count }, filterFields(parameters), apply);
-  const toggle = h("button.quiet", { type: "button", "aria-expanded": `${count > 0}` });
+  const open = filtersOpen ?? (count > 0 && matchMedia("(min-width: 761px)").matches); // they fill a phone
+  const filters = h("div.filters", { hidden: !open }, filterFields(parameters), apply);
+  const toggle = h("button.quiet", { type: "button", "aria-expanded": `${open}` });
   toggle.append(icon("filter"), "Filters", count ? badge("good", count) : "");
-  toggle.onclick = () => (toggle.ariaExpanded = `${!filters.toggleAttribute("hidden")}`);
+  toggle.onclick = () => {
+    filtersOpen = !filters.toggleAttribute("hidden");
+    toggle.ariaExpanded = `${filtersOpen}`;
+  };
 
   const form = h("form.query", { role: "search" }, question, h("div.options", toggle, options), filters);
   form.onsubmit = (event) => {

@@ -15,6 +15,7 @@ const MEANINGS = {
   repeat: "It repeats another result, or the question",
   strength: "Its importance, less fading",
 };
+const COMMON = /^(the|and|for|are|was|can|did|does|has|have|not|you|she|her|his|that|with|how|wh(at|en|ere|o|y))$/;
 const SMALLEST = 0.005; // what would show as 0.00
 
 /** `best` is the top score, to which every bar is scaled. */
@@ -29,10 +30,10 @@ function passage({ memory, passage, parts }, query) {
   return [!whole.startsWith(part) && "… ", words, !whole.endsWith(part) && " …"];
 }
 
-/** Marks the question's longer words. It is an aid to the eye: the store matches by stems. */
+/** Marks the question's words. It is an aid to the eye: the store matches by stems. */
 function marked(text, query) {
-  const pieces = (words) => words.split(/([\p{L}\p{M}\p{N}_]{4,})/u);
-  const asked = new Set(pieces(query.toLowerCase()).filter((_, at) => at % 2));
+  const pieces = (words) => words.split(/([\p{L}\p{M}\p{N}_]{3,})/u);
+  const asked = new Set(pieces(query.toLowerCase()).filter((word, at) => at % 2 && !COMMON.test(word)));
   return pieces(text).map((piece) => (asked.has(piece.toLowerCase()) ? h("mark", piece) : piece));
 }
 

@@ -57,7 +57,7 @@ function report({ embedder, store }) {
   const more = {
     Embedder: embedder ?? "None",
     Actors: number(store.actors.length),
-    "Copies everything everywhere": store.converging ? "Yes" : "No",
+    Writes: store.converging ? "To every backend" : "By the routing rules",
   };
   return [
     store.warnings.map((text) => warning(text)),
@@ -94,8 +94,9 @@ function backendPanel(name, { url, healthy, lag, complete, error }, events) {
 
 function partitionList(partitions) {
   const items = partitions.map(({ rows, frozen, open }, at) => {
-    const state = frozen ? `frozen, ${open ? "open" : "closed"}` : "active";
-    return h(frozen ? "li" : "li.active", h("b", counted(rows, "row")), h("small", `${at}: ${state}`));
+    const state = frozen ? `Frozen, ${open ? "open" : "closed"}` : "Active";
+    const about = [h("b", `Partition ${at}`), counted(rows, "row"), h("small", state)];
+    return h(frozen ? "li" : "li.active", about);
   });
   const earlier = items.length - MOST_PARTITIONS;
   return [

@@ -81,7 +81,8 @@ function standing(memory) {
 }
 
 function strengthNow({ reinforcements }, strength) {
-  const reinforced = reinforcements ? `reinforced ${counted(reinforcements, "time")}` : "never reinforced";
+  const reinforced =
+    ["never reinforced", "reinforced once"][reinforcements] ?? `reinforced ${number(reinforcements)} times`;
   return h("p.muted", h("span.figure", percent(strength)), ` now, ${reinforced}`);
 }
 
@@ -139,8 +140,7 @@ function actions(page, memory) {
 function askToForget({ write, namespace }, { id, text }) {
   const content = [
     h("blockquote.stored", { dir: "auto" }, excerpt(text, 240)),
-    h("p.muted", "It will be erased from every copy, with its versions and all that was derived from it."),
-    h("p.muted", "This cannot be undone."),
+    h("p.muted", "Its versions, and every memory derived from it, are erased too. This cannot be undone."),
   ];
   const submit = async () => {
     await write("forget", { id });

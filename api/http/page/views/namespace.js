@@ -20,7 +20,7 @@ export function namespaceView(page) {
   const erasing = action("forget", "Erase…", () => askToErase(page), "danger");
   const offer = (title, about, control) => panel(title, h("div.spread", h("p", about), control));
   return [
-    heading(page.namespace, "Everything in this namespace. No other sees it."),
+    heading(page.namespace, "This namespace as a whole."),
     loading(() => size(page), skeleton(1)),
     offer("Export", "Every version of every memory, in a file that longhold import reads back.", exporting),
     !page.caller.read_only &&

@@ -21,8 +21,8 @@ export function timelineView(page) {
     checked: Boolean(hidden),
   });
   const options = [
-    h("label.inline", box, "Superseded and expired too"),
     select({ id: "order", name: "order", "aria-label": "Order" }, ORDERS, order),
+    h("label.inline", box, "Superseded and expired too"),
   ];
   const about = session
     ? ["The session “", h("bdi", session), "”."]
