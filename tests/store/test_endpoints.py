@@ -139,6 +139,13 @@ def test_a_store_from_someone_else_sends_nothing_until_the_user_names_its_endpoi
     assert run("recall tea --json").rows
 
 
+def test_ollama_needs_no_address_and_gets_no_key(open_store, server, monkeypatch):
+    monkeypatch.setattr(endpoint, "OLLAMA", server.url)
+    open_store(embedder="ollama:nomic-embed-text:v1.5").remember("a")
+    assert server.requests[-1]["model"] == "nomic-embed-text:v1.5" and "search_document: a" in server.texts
+    assert not any(KEY in str(headers) for headers in server.headers)
+
+
 def test_naming_the_model_is_not_agreeing_to_a_saved_address(open_store, server):
     open_store(embedder=server.name)
     with pytest.raises(longhold.InvalidInput, match="the store's embedder is"):
