@@ -19,6 +19,7 @@ from longhold.domain.errors import (
 
 if TYPE_CHECKING:
     from longhold.adapters.models import fetch_model
+    from longhold.domain.consolidation.report import Consolidation
     from longhold.domain.context.block import Context
     from longhold.domain.model.memory import Conflict, Memory
     from longhold.domain.reports import Inspection, Progress, Status, Verification
@@ -32,6 +33,7 @@ if TYPE_CHECKING:
 # Loaded on first use: every actor and every `longhold --help` imports this file.
 _MODULES = {
     "adapters.models": ("fetch_model",),
+    "domain.consolidation.report": ("Consolidation",),
     "domain.context.block": ("Context",),
     "domain.model.memory": ("Conflict", "Memory"),
     "domain.reports": ("Inspection", "Progress", "Status", "Verification"),
@@ -44,10 +46,10 @@ _MODULES = {
 }
 
 __all__ = [
-    "Closed", "Conflict", "Context", "Damaged", "EmbeddingFailed", "Held", "Hit", "Imported", "Inspection",
-    "InvalidInput", "LongholdError", "Memory", "NewerFormat", "NotFound", "Progress", "Status", "Store",
-    "Unavailable", "Verification", "VersionMismatch", "WriteFailed", "fetch_model", "open", "reembed",
-    "restore",
+    "Closed", "Conflict", "Consolidation", "Context", "Damaged", "EmbeddingFailed", "Held", "Hit", "Imported",
+    "Inspection", "InvalidInput", "LongholdError", "Memory", "NewerFormat", "NotFound", "Progress", "Status",
+    "Store", "Unavailable", "Verification", "VersionMismatch", "WriteFailed", "fetch_model", "open",
+    "reembed", "restore",
 ]  # fmt: skip
 
 

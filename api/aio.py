@@ -2,16 +2,18 @@
 
 import asyncio
 import os
-from collections.abc import AsyncIterator, Callable, Coroutine
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextvars import copy_context
 from functools import cache, partial, wraps
+from inspect import isawaitable
 from itertools import islice
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from longhold import opening, reembedding, restoring
 from longhold.cancelling import Cancellation
+from longhold.domain.consolidation.report import Consolidation
 from longhold.domain.model.memory import Memory
 from longhold.store import Store
 
@@ -110,6 +112,22 @@ class AsyncStore:
     export_file = _awaited(Store.export_file)
     shutdown = _awaited(Store.shutdown)
     close = _awaited(Store.close)
+
+    async def consolidate(self, llm: Callable[[str], str | Awaitable[str]], **options: Any) -> Consolidation:
+        """As `Store.consolidate`. An async `llm` runs on this loop, and is cancelled with the call."""
+        loop, replies = asyncio.get_running_loop(), list[Future[str]]()
+
+        def ask(prompt: str) -> str:
+            if not isawaitable(reply := llm(prompt)):
+                return reply
+            replies[:] = [asyncio.run_coroutine_threadsafe(asyncio.wait_for(reply, None), loop)]
+            return replies[0].result()
+
+        try:
+            return await in_thread(self.blocking.consolidate, ask if callable(llm) else llm, **options)
+        finally:
+            for reply in replies:
+                reply.cancel()
 
     async def __aenter__(self) -> Self:
         return self

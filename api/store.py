@@ -18,8 +18,10 @@ from longhold.adapters.transfer.record_files import Dialect, File
 from longhold.adapters.zones import zone_of
 from longhold.browsing import places_of
 from longhold.calibration import Calibration
+from longhold.consolidation import Consolidator, LanguageModel
 from longhold.context import ContextCall
 from longhold.domain.config.urls import without_secrets
+from longhold.domain.consolidation.report import Consolidation
 from longhold.domain.context.block import Context
 from longhold.domain.errors import InvalidInput, NotFound
 from longhold.domain.history.commands import Forget, Reinforce, Update, remember_all
@@ -187,6 +189,28 @@ class Store:
     ) -> list[Hit]:
         """The memories that a text repeats or may replace, likeliest first. Often there are none."""
         return similar(self._reader, self._calibration, scope_of(namespace, where), text, k)
+
+    def consolidate(
+        self,
+        llm: LanguageModel,
+        *,
+        namespace: Name = DEFAULT_NAMESPACE,
+        instructions: str | None = None,
+        dry_run: bool = False,
+        where: Where = None,
+        limit: int | None = None,
+        batch_size: int = 20,
+        timezone: str | tzinfo | None = None,
+    ) -> Consolidation:
+        """Turns the episodes that it has not yet seen into short facts. `llm` answers a prompt with text.
+
+        A bad reply changes nothing, and is in the report's `failures`. `where` and `limit` choose episodes.
+        """
+        asking = self._zone_for(timezone), llm, instructions or "", bool(dry_run)
+        job = Consolidator(
+            self._connection, self._reader, self._embedding, _checked_namespace(namespace), *asking
+        )
+        return job.run(where, batch_size, limit)
 
     def get(self, id: Name, *, namespace: Name = DEFAULT_NAMESPACE) -> Memory | None:
         event = self._connection.ask(RouterCalls.get, _key(namespace, id))

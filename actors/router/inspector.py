@@ -13,7 +13,8 @@ from longhold.domain.errors import LongholdError
 from longhold.domain.history.events import Events
 from longhold.domain.history.ledger import Standing
 from longhold.domain.history.lineage import Origins, Past, conflicts_of, history_of, origins_of, past_of
-from longhold.domain.history.successors import successors_of
+from longhold.domain.history.marks import is_seen
+from longhold.domain.history.pending import Pending
 from longhold.domain.model import times
 from longhold.domain.model.memory import Conflict, to_memories
 from longhold.domain.model.strength import strength_of
@@ -42,6 +43,12 @@ class Inspector(InspectorCalls):
         """For each key, the number of the event that first stored it, or 0. A forgotten one keeps it."""
         with self._journal.lock:
             return self._journal.ledger.first_events(keys)
+
+    def unseen(self, keys: list[bytes]) -> list[bytes]:
+        """Those of the episodes that are not consolidated. The facts of the others can be found by then."""
+        with self._engine.writer.turn:
+            history = Pending(self._journal.ledger, self._journal.read, times.now())
+            return [key for key in keys if not is_seen(history, key)]
 
     def pasts(self, keys: list[bytes]) -> dict[bytes, Past]:
         """For those of the keys that the store has used."""
@@ -79,11 +86,8 @@ class Inspector(InspectorCalls):
         """The memories that this one superseded, or as many of them as one batch holds."""
         ledger = self._journal.ledger
         with self._journal.lock:
-            numbers = np.flatnonzero(ledger.events["superseded"])
-            numbers = numbers[ledger.remembered(numbers)]
-        naming = [number for number, its in successors_of(self._journal.read(numbers)) if its == key]
-        with self._journal.lock:
-            events = self._journal.read(ledger.fitting(np.array(naming, np.int64), BATCH_BYTES))
+            numbers = np.array(ledger.links.naming(key), np.int64)
+            events = self._journal.read(ledger.fitting(numbers[ledger.remembered(numbers)], BATCH_BYTES))
             current = [ledger.standing(each).number for each in events.head["key"].tolist()]
         return events.where(events.numbers == current)
 

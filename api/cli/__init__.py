@@ -10,13 +10,14 @@ from collections.abc import Sequence
 import typer
 
 from longhold.actors.runtime.ray.presence import cluster_address
-from longhold.cli import conversations, memories, operations, serving, tokens, transfer
+from longhold.cli import consolidation, conversations, memories, operations, serving, tokens, transfer
 from longhold.cli.app import app
 from longhold.cli.output import note
 from longhold.domain.config.urls import without_secrets
 from longhold.domain.errors import LongholdError
 
 __all__ = [
+    "consolidation",
     "conversations",
     "main",
     "memories",

@@ -85,7 +85,12 @@ def _before_the_command(
 
 
 def command(
-    panel: str, name: str | None = None, *, only_reads: bool = False, group: typer.Typer = app
+    panel: str,
+    name: str | None = None,
+    *,
+    only_reads: bool = False,
+    group: typer.Typer = app,
+    alias: str | None = None,
 ) -> Callable[[Callable[..., None]], None]:
     """Adds a function of a `Invocation` and its own options. The shared ones go before or after its name.
 
@@ -107,7 +112,10 @@ def command(
 
         own, shared = (list(inspect.signature(each).parameters.values()) for each in (function, run))
         run.__signature__ = inspect.Signature(own[1:] + shared[:-1])  # type: ignore[attr-defined]
-        group.command(name or function.__name__, help=inspect.getdoc(function), rich_help_panel=panel)(run)
+        own_name = name or function.__name__
+        group.command(own_name, help=inspect.getdoc(function), rich_help_panel=panel)(run)
+        if alias:
+            group.command(alias, help=f"Another name for {own_name}.", rich_help_panel=panel)(run)
 
     return add
 

@@ -7,8 +7,8 @@ from typer import Argument, BadParameter, Option
 
 from longhold.cli import options, output, views
 from longhold.cli.app import Invocation, command
+from longhold.cli.ids import full_id, missing, why_hidden
 from longhold.cli.options import DEFAULT_NAMESPACE, Id, Namespace, Namespaces, Where, from_json
-from longhold.domain.errors import NotFound
 
 _PANEL = "Memories"
 _TABLE_ROWS = 50
@@ -22,7 +22,13 @@ def remember(
     id: Annotated[
         str | None, Option("--id", metavar="ID", help="It replaces any memory with this id.")
     ] = None,
-    supersedes: Annotated[str | None, Option(metavar="ID", help="A memory that this one retires.")] = None,
+    supersedes: Annotated[
+        list[str] | None, Option(metavar="ID", help="A memory that this one retires. Repeat it for several.")
+    ] = None,
+    sources: Annotated[
+        list[str] | None,
+        Option("--source", metavar="ID", help="One that it was made from, and is forgotten with."),
+    ] = None,
     tier: options.Tier = None,
     kind: options.Kind = None,
     importance: options.Importance = None,
@@ -37,17 +43,21 @@ def remember(
     """Store a memory, and print its id."""
     fields = _fields(tier, kind, importance, tags, metadata, session, speaker, created_at, expires_at, vector)
     text = options.text_of(text, "TEXT")
-    memory = call.open().remember(text, namespace=namespace, id=id, supersedes=supersedes, **fields)
+    store = call.open()
+    for name, typed in (("supersedes", supersedes), ("sources", sources)):
+        fields[name] = [full_id(store, each, namespace) for each in typed or ()]
+    memory = store.remember(text, namespace=namespace, id=id, **fields)
     call.reply(memory, memory.id)
 
 
-@command(_PANEL)
+@command(_PANEL, alias="search")
 def recall(
     call: Invocation,
     query: Annotated[str | None, Argument(metavar="QUERY", help="Default: standard input.")] = None,
     namespaces: Namespaces = None,
     k: Annotated[int, Option("-k", "--limit", metavar="N", help="How many.")] = 10,
     where: Where = None,
+    tags: options.Tagged = None,
     as_of: Annotated[str | None, Option(metavar="TIME", help="Search the store as it was then.")] = None,
     min_similarity: Annotated[float | None, Option(metavar="NUMBER", help="The least cosine.")] = None,
     vector: Annotated[str | None, Option(metavar="JSON", help="Search by this vector.")] = None,
@@ -55,7 +65,7 @@ def recall(
 ) -> None:
     """Find the memories that best answer a question."""
     query = None if query is None and vector else options.text_of(query, "QUERY")
-    asked = {"where": from_json(where, "--where"), "vector": from_json(vector, "--vector")}
+    asked = {"where": options.filter_of(where, tags), "vector": from_json(vector, "--vector")}
     hits = call.store.recall(
         query,
         namespace=namespaces or DEFAULT_NAMESPACE,
@@ -71,8 +81,9 @@ def recall(
 @command(_PANEL, only_reads=True)
 def get(call: Invocation, id: Id, namespace: Namespace = DEFAULT_NAMESPACE) -> None:
     """Show one memory in full."""
+    id = full_id(call.store, id, namespace)
     if not (memory := call.store.get(id, namespace=namespace)):
-        raise _missing([id], namespace)
+        raise why_hidden(call.store, id, namespace)
     call.reply(memory, views.memory(memory))
 
 
@@ -81,12 +92,13 @@ def browse(
     call: Invocation,
     namespaces: Namespaces = None,
     where: Where = None,
+    tags: options.Tagged = None,
     limit: Annotated[int | None, Option(metavar="N", help=f"Default: {_TABLE_ROWS}, or all as JSON.")] = None,
     newest_first: Annotated[bool, Option("--newest-first", help="Start with the latest.")] = False,
     include_hidden: options.IncludeHidden = False,
 ) -> None:
     """List memories by their time of creation."""
-    scope = {"where": from_json(where, "--where"), "namespace": namespaces or DEFAULT_NAMESPACE}
+    scope = {"where": options.filter_of(where, tags), "namespace": namespaces or DEFAULT_NAMESPACE}
     scope["include_hidden"] = include_hidden
     is_cut = limit is None and not call.json
     found = call.store.browse(**scope, limit=_TABLE_ROWS if is_cut else limit, newest_first=newest_first)
@@ -100,10 +112,11 @@ def count(
     call: Invocation,
     namespaces: Namespaces = None,
     where: Where = None,
+    tags: options.Tagged = None,
     include_hidden: options.IncludeHidden = False,
 ) -> None:
     """Count memories."""
-    filter = from_json(where, "--where")
+    filter = options.filter_of(where, tags)
     number = call.store.count(
         filter, namespace=namespaces or DEFAULT_NAMESPACE, include_hidden=include_hidden
     )
@@ -112,9 +125,13 @@ def count(
 
 @command(_PANEL)
 def namespaces(call: Invocation) -> None:
-    """List the namespaces that hold a memory, even an expired or superseded one."""
+    """List the namespaces that hold a memory, and how many each has."""
     for name in call.store.namespaces():
-        call.reply({"namespace": name}, name.replace("\n", "\\n"))
+        shown = call.store.count(namespace=name)
+        hidden = max(call.store.count(namespace=name, include_hidden=True) - shown, 0)
+        line = name.replace("\n", "\\n").replace("\t", "\\t") + f"\t{shown}"
+        line += f"\tand {hidden} hidden" if hidden else ""
+        call.reply({"namespace": name, "count": shown, "hidden": hidden}, line)
 
 
 @command(_PANEL)
@@ -150,6 +167,7 @@ def update(
         fields[name] = [] if name == "tags" else None
     if not fields:
         raise BadParameter("give a field to change, such as --text")
+    id = full_id(call.store, id, namespace)
     memory = call.store.update(id, namespace=namespace, if_version=if_version, **fields)
     call.reply(memory, views.memory(memory))
 
@@ -157,7 +175,7 @@ def update(
 @command(_PANEL)
 def reinforce(call: Invocation, id: Id, namespace: Namespace = DEFAULT_NAMESPACE) -> None:
     """Make a memory stronger, and slower to fade."""
-    memory = call.store.reinforce(id, namespace=namespace)
+    memory = call.store.reinforce(full_id(call.store, id, namespace), namespace=namespace)
     call.reply(memory, f"Reinforced {output.counted(memory.reinforcements, 'time')} so far.")
 
 
@@ -168,37 +186,39 @@ def forget(
     namespace: Annotated[
         str | None, Option("--namespace", "-n", metavar="NAME", help="Whose memories.")
     ] = None,
-    all: Annotated[bool, Option("--all", help="All of --namespace that match --where.")] = False,
+    all: Annotated[bool, Option("--all", help="All of --namespace that match --where and --tag.")] = False,
     where: Where = None,
+    tags: options.Tagged = None,
 ) -> None:
-    """Forget memories for good, with their history."""
-    missing: list[str] = []
+    """Forget memories for good, with their history and all that was made from them."""
+    absent: list[str] = []
     if all and namespace is not None and not ids:
-        filter = from_json(where, "--where")
+        filter = options.filter_of(where, tags)
         forgotten = call.store.forget_all(namespace=namespace, where=filter)
-    elif ids and not all and where is None:
-        namespace, ids = DEFAULT_NAMESPACE if namespace is None else namespace, list(dict.fromkeys(ids))
-        missing = [id for id in ids if not call.store.forget(id, namespace=namespace)]
-        forgotten = len(ids) - len(missing)
+    elif ids and not all and where is None and not tags:
+        namespace = DEFAULT_NAMESPACE if namespace is None else namespace
+        ids = list(dict.fromkeys(full_id(call.store, id, namespace) for id in ids))
+        absent = [id for id in ids if not call.store.history(id, namespace=namespace)]
+        forgotten = call.store.forget_all(namespace=namespace, where={"id": {"$in": ids}})
     else:
-        raise BadParameter("give either ids, or --all with --namespace and perhaps --where")
+        raise BadParameter("give either ids, or --all with --namespace and perhaps --where or --tag")
     call.reply({"forgotten": forgotten}, f"Forgot {output.counted(forgotten, 'memory', 'memories')}.")
-    if missing:
-        raise _missing(missing, namespace)
+    if absent:
+        raise missing(call.store, absent, namespace)
 
 
 @command(_PANEL, only_reads=True)
 def history(call: Invocation, id: Id, namespace: Namespace = DEFAULT_NAMESPACE) -> None:
     """List a memory's versions, oldest first."""
-    if not (versions := call.store.history(id, namespace=namespace)):
-        raise _missing([id], namespace)
+    if not (versions := call.store.history(full_id(call.store, id, namespace), namespace=namespace)):
+        raise missing(call.store, [id], namespace)
     _list(call, versions, views.versions)
 
 
 @command(_PANEL, only_reads=True)
 def inspect(call: Invocation, id: Id, namespace: Namespace = DEFAULT_NAMESPACE) -> None:
     """Show where a memory is kept, and how strong it is."""
-    found = call.store.inspect(id, namespace=namespace)
+    found = call.store.inspect(full_id(call.store, id, namespace), namespace=namespace)
     call.reply(found, views.inspection(found))
 
 
@@ -222,7 +242,3 @@ def _list(call: Invocation, found: Iterable[Any], view: Callable[[Any], Any]) ->
         output.show(view(found))
     else:
         output.note("No memory matches. `longhold namespaces` lists where there are some.")
-
-
-def _missing(ids: list[str], namespace: str) -> NotFound:
-    return NotFound(f"there is no memory {', '.join(map(repr, ids))} in namespace {namespace!r}")

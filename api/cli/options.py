@@ -14,7 +14,7 @@ def _field(*names: str, metavar: str, help: str) -> Any:
     return Option(*names, metavar=metavar, help=help, rich_help_panel=_FIELDS)
 
 
-Id = Annotated[str, Argument(metavar="ID", help="The memory's id.")]
+Id = Annotated[str, Argument(metavar="ID", help="The memory's id, or the start of a generated one.")]
 Namespace = Annotated[str, Option("--namespace", "-n", metavar="NAME", help="Whose memories.")]
 Namespaces = Annotated[
     list[str] | None,
@@ -22,6 +22,10 @@ Namespaces = Annotated[
 ]
 Where = Annotated[
     str | None, Option(metavar="JSON", help='A filter, such as \'{"metadata.topic": "food"}\'.')
+]
+Tagged = Annotated[
+    list[str] | None,
+    Option("--tag", metavar="TAG", help="Only those with this tag. Repeat it to need several."),
 ]
 IncludeHidden = Annotated[bool, Option("--include-hidden", help="Expired and superseded memories too.")]
 Timezone = Annotated[
@@ -53,6 +57,13 @@ def from_json(text: str | None, option: str) -> Any:
     if value is None:  # as a filter, it would match everything
         raise BadParameter("it must not be null", param_hint=option)
     return value
+
+
+def filter_of(where: str | None, tags: list[str] | None) -> Any:
+    """One filter for `--where` and every `--tag`."""
+    filter = from_json(where, "--where")
+    conditions = [{"tags": {"$contains": tag}} for tag in tags or ()]
+    return {"$and": conditions if filter is None else [*conditions, filter]} if conditions else filter
 
 
 def pair(text: str, option: str, form: str) -> tuple[str, str]:

@@ -47,7 +47,15 @@ class Merge(NamedTuple):
     edited: Array | None = None  # a mask of those whose content cannot tell which version they are
 
 
-Command = Remember | Update | Reinforce | Forget | Merge
+class Consolidate(NamedTuple):
+    """Stores versions of facts, and marks the episodes that they came from as seen."""
+
+    facts: Events
+    episodes: list[bytes]
+    shown: dict[bytes, int]  # by key, the event that must still be each memory's current one
+
+
+Command = Remember | Update | Reinforce | Forget | Merge | Consolidate
 
 
 def remember_all(drafts: Sequence[Draft]) -> Remember:

@@ -57,6 +57,10 @@ class Links:
                 else:
                     self._dead.pop(number, None)  # an import may bring the successor after the link
 
+    def naming(self, key: bytes) -> list[int]:
+        """The events that name this memory as their successor."""
+        return [number for number in self._to.get(key, ()) if number not in self._dead]
+
     def dead(self, erased_too: bool) -> Array:
         return np.array(sorted([*self._dead, *(self._erased if erased_too else ())]), np.int64)
 

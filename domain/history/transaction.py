@@ -6,7 +6,8 @@ import numpy as np
 
 from longhold.domain.errors import VersionMismatch
 from longhold.domain.history import timeline
-from longhold.domain.history.commands import Command, Forget, Merge, Reinforce, Remember, Update
+from longhold.domain.history.commands import Command, Consolidate, Forget, Merge, Reinforce, Remember, Update
+from longhold.domain.history.consolidating import consolidating
 from longhold.domain.history.derivations import sources_of
 from longhold.domain.history.events import Events
 from longhold.domain.history.forgetting import (
@@ -85,6 +86,8 @@ class Transaction:
                 return to_events([reinforced(history.current(namespace, id), history.now)])
             case Forget():
                 return forgetting(history, command)
+            case Consolidate():
+                return consolidating(history, command)
         raise TypeError(command)
 
     def _placed(self, events: Events) -> Events:

@@ -71,7 +71,7 @@ def test_a_memory_from_birth_to_forgetting(cli):
     assert [row["text"] for row in cli("history t -n dana --json").rows] == ["tea", "coffee", "coffee"]
     assert "reinforcements" in cli("history t -n dana").out
     assert cli("inspect t -n dana --json").rows[0]["address"] == {"partition": 0, "row": 2}
-    assert cli("namespaces").out == "dana\n"
+    assert cli("namespaces").out == "dana\t1\n"
 
     result = cli("forget t absent -n dana")
     assert (result.code, result.out) == (1, "Forgot 1 memory.\n") and "'absent'" in result.err
