@@ -29,7 +29,7 @@ class Access:
     def to_write(self, asked: str | None) -> str:
         if self.read_only:
             raise Forbidden("this access is read-only")
-        if asked in self.also_reads and asked not in (self.namespaces or ()):
+        if asked in self.also_reads:
             raise Forbidden(f"the namespace {asked!r} can only be read here")
         return self._within(self.usual if asked is None else asked, ())
 
@@ -39,17 +39,18 @@ class Access:
     def to_search(self, asked: str | Sequence[str] | None) -> list[str]:
         """For a call that can read several namespaces at once."""
         if asked is None:
-            return list(dict.fromkeys([self.to_read(None), *self.also_reads]))
+            return [self.to_read(None), *self.also_reads]
         return [self.to_read(name) for name in ([asked] if isinstance(asked, str) else asked)]
 
     def narrowed(self, namespace: str | None, also_reads: Sequence[str], read_only: bool = False) -> "Access":
         """Writes to one namespace alone, and searches some more."""
         if also_reads and namespace is None:
             raise InvalidInput("to also read other namespaces, name the one to write to")
-        if not all(name.strip() for name in also_reads):
-            raise InvalidInput("a namespace to also read must not be empty")
+        if not all(name.strip() for name in (namespace, *also_reads) if name is not None):
+            raise InvalidInput("a namespace must not be empty")
         own = self.namespaces if namespace is None else (self.to_read(namespace),)
-        return Access(own, tuple(self.to_search(also_reads)), self.read_only or read_only, self.sees_store)
+        others = tuple(name for name in dict.fromkeys(self.to_search(also_reads)) if name != namespace)
+        return Access(own, others, self.read_only or read_only, self.sees_store)
 
     def explain(self, error: LongholdError) -> str:
         """The store's own faults may quote its files and what others wrote."""
@@ -65,4 +66,5 @@ class Access:
         raise Forbidden(f"this access keeps to the namespaces {', '.join(map(repr, own)):.800}: name one")
 
 
+EVERYTHING = Access()
 _OF_THE_CALL = (Forbidden, InvalidInput, NotFound, VersionMismatch)

@@ -140,7 +140,7 @@ class ChromaServer(Chroma):
         import chromadb
 
         with socket.create_server(("127.0.0.1", 0)) as free:
-            port = free.getsockname()[1]
+            self.port = port = free.getsockname()[1]
         command = [Path(sys.executable).with_name("chroma"), "run", "--path", self.folder]
         self.server = subprocess.Popen(
             [*command, "--host", "127.0.0.1", "--port", str(port)], stdout=subprocess.DEVNULL

@@ -54,3 +54,22 @@ def serve(
     server.serve(
         folder, partial(longhold.open, folder, runtime=runtime, timezone=timezone), listening, announce
     )
+
+
+@command(PANEL)
+def mcp(
+    call: Invocation,
+    namespace: Annotated[
+        str | None, Option("--namespace", "-n", metavar="NAME", help="Confine the server to this one.")
+    ] = None,
+    also_read: Annotated[
+        list[str] | None, Option(metavar="NAME", help="Search this one too, and never write it. Repeatable.")
+    ] = None,
+    read_only: Annotated[bool, Option("--read-only", help="Offer no tool that writes.")] = False,
+    timezone: Timezone = None,
+) -> None:
+    """Serve the store to an MCP client, over standard input and output."""
+    from longhold.access import EVERYTHING
+    from longhold.mcp.server import serve
+
+    serve(call.folder, EVERYTHING.narrowed(namespace, also_read or (), read_only), timezone)

@@ -8,7 +8,7 @@ from typer import Argument, BadParameter, Option
 import longhold
 from longhold.cli import output
 from longhold.cli.app import Invocation, command
-from longhold.cli.options import DEFAULT_NAMESPACE, Namespaces, Timezone
+from longhold.cli.options import DEFAULT_NAMESPACE, Namespaces
 
 if TYPE_CHECKING:
     from longhold.adapters.transfer.record_files import File
@@ -80,20 +80,6 @@ def export_file(
     rows = call.store.export_file(target, namespace=namespaces or None, format=format, overwrite=overwrite)
     if file != "-":
         call.reply({"rows": rows}, f"Wrote {output.counted(rows, 'version')} of memories to {file}.")
-
-
-@command(_PANEL)
-def mcp(
-    call: Invocation,
-    namespace: Annotated[
-        str | None, Option("--namespace", "-n", metavar="NAME", help="Confine the server to this one.")
-    ] = None,
-    timezone: Timezone = None,
-) -> None:
-    """Serve the store to an MCP client, over standard input and output."""
-    from longhold.mcp.server import serve
-
-    serve(call.folder, namespace, timezone)
 
 
 def _settings_for(source: "File", dialect: Any) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from starlette.types import Send
 
 from longhold.domain.errors import InvalidInput
 from longhold.http import bodies, limits
-from longhold.http.call import Body, Call, Caller, Needs
+from longhold.http.calls.call import Body, Call, Caller, Needs
 from longhold.http.errors import JSON, response_to
 from longhold.http.idempotency import Key, RecentKeys
 from longhold.http.service import Service, sent

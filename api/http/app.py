@@ -14,6 +14,7 @@ from longhold.http.answering import Answering
 from longhold.http.calls import CALLS
 from longhold.http.errors import JSON, response_to
 from longhold.http.gate import PAGE_HEADERS
+from longhold.http.mcp_route import McpRoute
 from longhold.http.monitoring import Monitoring
 from longhold.http.openapi import document
 from longhold.http.service import Guarded, Service
@@ -22,7 +23,7 @@ _PAGE = Path(__file__).with_name("page")
 _TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
 
 
-def application(service: Service) -> ASGIApp:
+def application(service: Service, mcp: McpRoute) -> ASGIApp:
     answering, monitoring = Answering(service), Monitoring(service)
     files = {f"/page/{file.relative_to(_PAGE)}": file for file in _PAGE.rglob("*") if file.suffix in _TYPES}
     routes = [
@@ -34,6 +35,7 @@ def application(service: Service) -> ASGIApp:
             )
             for call in CALLS
         ),
+        Route("/mcp", Guarded(service, "mcp", mcp.answer), methods=["GET", "POST", "DELETE"]),
         Route("/metrics", Guarded(service, "metrics", monitoring.metrics), methods=["GET"]),
         # These hold nothing of the store's, and need no token.
         Route("/health", monitoring.health),

@@ -7,9 +7,10 @@ from typing import Any
 from pydantic import TypeAdapter
 from pydantic.json_schema import GenerateJsonSchema
 
-from longhold.http import limits, replies
+from longhold.http import limits
 from longhold.http.answering import DOWNLOADS
-from longhold.http.call import Body, Call, Needs
+from longhold.http.calls import replies
+from longhold.http.calls.call import Body, Call, Needs
 from longhold.http.errors import JSON
 
 Schema = dict[str, Any]

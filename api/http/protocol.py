@@ -22,15 +22,12 @@ class LimitedProtocol(HttpToolsProtocol):
     def data_received(self, data: bytes | memoryview) -> None:
         began = self.cycle
         super().data_received(data)
-        if (
-            self._head_bytes is not None
-            and self.cycle is began
-            and (began is None or began.response_complete)
-        ):
-            self._head_bytes += len(data)
+        if self.cycle is began and (began is None or began.response_complete):  # so no route is reading
             self._be_patient()
-            if self._head_bytes > limits.HEAD_BYTES + _ONE_READ:
-                self.send_400_response("The request's head is too long.")
+            if self._head_bytes is not None:
+                self._head_bytes += len(data)
+                if self._head_bytes > limits.HEAD_BYTES + _ONE_READ:
+                    self.send_400_response("The request's head is too long.")
 
     def on_headers_complete(self) -> None:
         self._head_bytes = None

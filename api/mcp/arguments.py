@@ -30,6 +30,7 @@ class Arguments:
         fields: dict[str, Any] = {
             name: (each.annotation, ... if each.default is each.empty else each.default)
             for name, each in signature(tool).parameters.items()
+            if name != "self"
         }
         self._model = create_model(f"{self._name}Arguments", **fields)
         self.schema = self._model.model_json_schema()
@@ -57,6 +58,10 @@ class Arguments:
             return None
         if isinstance(value, bool) and kind != "boolean":  # pydantic would take it for 0 or 1
             raise InvalidInput(self._fault(name, value))
+        if name == "supersedes" and isinstance(value, str) and not value.lstrip().startswith("["):
+            return value  # one id, which may hold a comma
+        if name == "messages":
+            kind = "object"  # its text is JSON, and no list of words
         if kind == "array":
             return self._items(name, value)
         if isinstance(value, str):

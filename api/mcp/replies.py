@@ -30,7 +30,7 @@ def brief(memory: "Memory", passage: str | None = None) -> Reply:
     cut = ["text"] if len(memory.text) > _EXCERPT else []
     for name in ("tags", "metadata"):
         if value := getattr(memory, name):
-            if len(to_json(value)) <= _EXCERPT:
+            if size_of(value) <= _EXCERPT:
                 reply[name] = value
             else:
                 cut.append(name)
@@ -39,9 +39,8 @@ def brief(memory: "Memory", passage: str | None = None) -> Reply:
     return reply
 
 
-def page(memory: "Memory", part: Part, offset: int) -> Reply:
-    """The memory, with a stretch of one part. Long tags and metadata come as stretches of their JSON."""
-    reply = brief(memory)
+def page(reply: Reply, memory: "Memory", part: Part, offset: int) -> Reply:
+    """The memory's `brief`, with a stretch of one part. Tags and metadata come as stretches of JSON."""
     whole = memory.text if part == "text" else to_json(getattr(memory, part)).decode()
     cut = [
         name for name in ("tags", "metadata") if name != part and getattr(memory, name) and name not in reply
@@ -49,7 +48,7 @@ def page(memory: "Memory", part: Part, offset: int) -> Reply:
     name, size = "text" if part == "text" else f"{part}_json", _PAGE
     for each in (part, "text", "more"):
         reply.pop(each, None)
-    while len(to_json(reply | {name: whole[offset : offset + size]})) > MAX_BYTES - _NOTE_BYTES:
+    while size_of(reply | {name: whole[offset : offset + size]}) > MAX_BYTES - _NOTE_BYTES:
         size //= 2
     reply[name] = whole[offset : offset + size]
     notes = [f"For its {each}, call get with part={each}." for each in cut]
@@ -65,7 +64,11 @@ def fitting(items: Iterable[Any], room: int = MAX_BYTES - _NOTE_BYTES) -> list[A
     """As many of the first as fit. One `brief` always does."""
     kept = []
     for item in items:
-        if (room := room - len(to_json(item)) - 1) < 0:
+        if (room := room - size_of(item) - 1) < 0:
             break
         kept.append(item)
     return kept
+
+
+def size_of(value: object) -> int:
+    return len(to_json(value))

@@ -21,6 +21,7 @@ def test_the_tools_are_described(served):
             "forget",
             "browse",
             "status",
+            *("remember_messages", "context", "similar", "history"),
         }
         assert all(tool.description for tool in tools.values())
         assert tools["recall"].annotations.read_only_hint and tools["forget"].annotations.destructive_hint
@@ -84,6 +85,7 @@ def test_a_confined_server_reaches_no_other_namespace(served, store):
         assert "other" not in str(await call("status"))
         for tool in (await call.client.list_tools()).tools:
             needed = dict.fromkeys(tool.input_schema.get("required", ()), "s")
+            needed |= {"messages": []} if "messages" in needed else {}
             assert "keeps to the namespace 'dana'" in await call(tool.name, **needed, namespace="other")
 
     served(script, "dana")

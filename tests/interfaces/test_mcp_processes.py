@@ -106,7 +106,7 @@ def open(folder, timezone):
     raise longhold.Unavailable("no store")
 
 longhold.open = open
-serve("anywhere", None)
+serve("anywhere", longhold.access.EVERYTHING)
 """
 
 

@@ -5,8 +5,10 @@ import json
 
 from mcp import Client
 
+from longhold.access import EVERYTHING
+from longhold.handle import Handle
 from longhold.mcp.replies import MAX_BYTES
-from longhold.mcp.server import Handle, Server
+from longhold.mcp.server import Server
 
 
 class Tools:
@@ -23,9 +25,11 @@ class Tools:
         return result.structured_content
 
 
-def serve(script, namespace=None, *, open):
+def serve(script, namespace=None, *, open, also_read=(), read_only=False):
+    access = EVERYTHING.narrowed(namespace, also_read, read_only)
+
     async def run():
-        async with Client(Server(Handle(open), namespace), mode="legacy") as client:
+        async with Client(Server(Handle(open), access), mode="legacy") as client:
             await script(Tools(client))
 
     asyncio.run(asyncio.wait_for(run(), 120))

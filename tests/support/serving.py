@@ -1,6 +1,7 @@
 """A real `longhold serve` on a free port, and calls to it."""
 
 import json
+import socket
 import subprocess
 import sys
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+import longhold
 from longhold.http.tokens import Tokens
 
 
@@ -69,9 +71,24 @@ class Server:
         assert reply.status == 200, reply.body
         return reply.json
 
+    def begin(self, name, size, token=None):
+        """A socket that has sent a call's head, and the status so far: 100 if it is accepted."""
+        line = socket.create_connection(self.address, 120)
+        head = (
+            f"POST /v1/{name} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token or self.token}\r\n"
+        )
+        line.sendall(f"{head}Expect: 100-continue\r\nContent-Length: {size}\r\n\r\n".encode())
+        return line, int(line.recv(4096).split()[1])
+
     def stop(self):
         self.process.terminate()
         return self.process.wait(120)
+
+
+def without_embedder(folder):
+    """Makes a store there, which a server opens quickly."""
+    longhold.open(folder, embedder=None, runtime="in-process").shutdown()
+    return folder
 
 
 @contextmanager

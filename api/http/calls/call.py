@@ -4,10 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from enum import Enum
 from inspect import getdoc
-from typing import Any, BinaryIO, get_type_hints
+from typing import Any, BinaryIO, cast, get_type_hints
 
 from longhold.access import Forbidden
-from longhold.http.arguments import Arguments
+from longhold.http.calls.arguments import Arguments
 from longhold.http.served import ServedStore
 from longhold.http.tokens import Token, Tokens
 
@@ -61,3 +61,12 @@ class Call:
 
     def run(self, caller: Caller, given: dict[str, Any]) -> Any:
         return self._function(caller, given)
+
+
+def call(needs: Needs, body: Body = Body.JSON) -> Callable[[Callable[[Caller, Any], Any]], Call]:
+    return lambda function: Call(function, needs, body)
+
+
+def named(given: object) -> dict[str, Any]:
+    """As keyword arguments. The store checks their values, and `Call.settle` has filled in `namespace`."""
+    return cast(dict[str, Any], given)

@@ -9,7 +9,7 @@ from longhold.domain.model import times
 from longhold.domain.model.labels import TIERS
 from longhold.domain.model.memory import Memory
 from longhold.domain.model.strength import Fading, strength_of
-from longhold.http.replies import Strength
+from longhold.http.calls.replies import Strength
 
 _POINTS = 60
 _YEAR = 365 * 86_400e6

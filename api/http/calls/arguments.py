@@ -146,6 +146,11 @@ class Import(InNamespace, total=False):
     skip: Annotated[int, Field(ge=0)]
 
 
+class McpOptions(InNamespace, total=False):
+    also_read: Names
+    read_only: bool
+
+
 class TokenName(Nothing):
     name: Annotated[str, Field(description="What the token is listed and revoked by.")]
 
@@ -168,8 +173,8 @@ class Arguments:
 
     def from_query(self, pairs: list[tuple[str, str]]) -> dict[str, Any]:
         given: dict[str, Any] = dict(pairs)
-        if "metadata_columns" in given:
-            given["metadata_columns"] = [value for name, value in pairs if name == "metadata_columns"]
+        for listed in given.keys() & {"metadata_columns", "also_read"}:
+            given[listed] = [value for name, value in pairs if name == listed]
         return self._read(lambda given: self.adapter.validate_python(given, strict=False), given)
 
     def _read(self, validate: Callable[[Any], dict[str, Any]], sent: object) -> dict[str, Any]:
