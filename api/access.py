@@ -29,6 +29,8 @@ class Access:
     def to_write(self, asked: str | None) -> str:
         if self.read_only:
             raise Forbidden("this access is read-only")
+        if asked is not None and not asked.strip():  # as an unset variable gives, for every user alike
+            raise InvalidInput("namespace must not be blank")
         if asked in self.also_reads:
             raise Forbidden(f"the namespace {asked!r} can only be read here")
         return self._within(self.usual if asked is None else asked, ())

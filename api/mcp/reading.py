@@ -23,9 +23,9 @@ class Reading(Tools):
         namespace: p.Namespace = None,
     ) -> Reply:
         """Get what you should know before you answer or start a task. It is empty if nothing is relevant."""
-        scope: dict[str, Any] = {"namespace": self._access.to_search(namespace), "where": where}
+        scope: dict[str, Any] = {"namespace": self.access.to_search(namespace), "where": where}
         while True:
-            block = self._store().context(
+            block = self.store().context(
                 query, max_tokens=max_tokens, exclude_session=exclude_session, **scope
             )
             reply = {"text": block.text, "ids": [memory.id for memory in block.memories]}
@@ -37,10 +37,10 @@ class Reading(Tools):
         self, query: p.Query, k: Count = 5, where: p.Where = None, namespace: p.Namespace = None
     ) -> Reply:
         """Search memories by meaning and keyword, best first. The best may still be beside the point."""
-        namespaces = self._access.to_search(namespace)
-        hits = self._store().recall(query, namespace=namespaces, k=k, where=where)
+        namespaces = self.access.to_search(namespace)
+        hits = self.store().recall(query, namespace=namespaces, k=k, where=where)
         memories = fitting(
-            self._brief(hit.memory, hit.passage) | {"score": round(hit.score, 3)} for hit in hits
+            self.shown(hit.memory, hit.passage) | {"score": round(hit.score, 3)} for hit in hits
         )
         if not (left := len(hits) - len(memories)):
             return {"memories": memories}
@@ -49,9 +49,9 @@ class Reading(Tools):
 
     def similar(self, text: p.Text, k: Count = 5, namespace: p.Namespace = None) -> Reply:
         """Find the memories that a statement repeats or may replace. Often there are none."""
-        namespaces = self._access.to_search(namespace)
-        hits = self._store().similar(text, namespace=namespaces, k=k)
-        return {"memories": fitting(self._brief(hit.memory, hit.passage) for hit in hits)}
+        namespaces = self.access.to_search(namespace)
+        hits = self.store().similar(text, namespace=namespaces, k=k)
+        return {"memories": fitting(self.shown(hit.memory, hit.passage) for hit in hits)}
 
     def get(
         self,
@@ -62,18 +62,18 @@ class Reading(Tools):
         namespace: p.Namespace = None,
     ) -> Reply:
         """Read one memory in full. A long one comes in pages."""
-        for name in (namespaces := self._access.to_search(namespace)):
-            memory = self._store().get(id, namespace=name)
+        for name in (namespaces := self.access.to_search(namespace)):
+            memory = self.store().get(id, namespace=name)
             if include_hidden and not memory:
-                memory = next(self._store().browse({"id": id}, namespace=name, include_hidden=True), None)
+                memory = next(self.store().browse({"id": id}, namespace=name, include_hidden=True), None)
             if memory:
-                return page(self._brief(memory), memory, part, offset)
+                return page(self.shown(memory), memory, part, offset)
         raise _missing(id, namespaces)
 
     def history(self, id: p.Id, offset: Offset = 0, namespace: p.Namespace = None) -> Reply:
         """List a memory's versions, newest first, to see what changed and when."""
-        for name in (namespaces := self._access.to_search(namespace)):
-            if versions := self._store().history(id, namespace=name)[::-1]:
+        for name in (namespaces := self.access.to_search(namespace)):
+            if versions := self.store().history(id, namespace=name)[::-1]:
                 dated = (brief(it) | {"recorded_at": it.recorded_at.isoformat()} for it in versions[offset:])
                 return _listing("history", "versions", fitting(dated), offset, len(versions))
         raise _missing(id, namespaces)
@@ -88,15 +88,15 @@ class Reading(Tools):
         namespace: p.Namespace = None,
     ) -> Reply:
         """List memories by their time of creation, without a query."""
-        namespaces, store = self._access.to_search(namespace), self._store()
+        namespaces, store = self.access.to_search(namespace), self.store()
         scope: dict[str, Any] = {"namespace": namespaces, "include_hidden": include_hidden}
         found = store.browse(where, **scope, limit=offset + limit, newest_first=newest_first)
-        memories = fitting(map(self._brief, islice(found, offset, None)))
+        memories = fitting(map(self.shown, islice(found, offset, None)))
         return _listing("browse", "memories", memories, offset, store.count(where, **scope))
 
     def status(self, namespace: p.Namespace = None) -> Reply:
         """Say how many memories there are, and whether the store's copies are healthy."""
-        access, namespace, store = self._access, self._access.to_read(namespace), self._store()
+        access, namespace, store = self.access, self.access.to_read(namespace), self.store()
         now = store.status()
         reply: Reply = {"namespace": namespace, "count": store.count(namespace=namespace)}
         reply["healthy"] = all(each.healthy for each in now.backends.values())

@@ -30,6 +30,7 @@ from longhold.adapters.zones import zone_of
 from longhold.handle import Handle
 from longhold.mcp import pipes
 from longhold.mcp.arguments import Arguments
+from longhold.mcp.consolidating import Consolidating
 from longhold.mcp.instructions import instructions
 from longhold.mcp.reading import Reading
 from longhold.mcp.writing import Adding, Changing
@@ -37,7 +38,7 @@ from longhold.mcp.writing import Adding, Changing
 # Each tool's class, which says what it may do, and its arguments.
 _TOOLS = {
     name: (kind, Arguments(tool))
-    for kind in (Reading, Adding, Changing)
+    for kind in (Reading, Adding, Consolidating, Changing)
     for name, tool in vars(kind).items()
     if not name.startswith("_")
 }

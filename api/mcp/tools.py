@@ -20,9 +20,9 @@ class Tools:
     """One call's store, and what its caller may do there."""
 
     def __init__(self, store: Callable[[], "Store"], access: Access) -> None:
-        self._store, self._access = store, access
+        self.store, self.access = store, access
 
-    def _brief(self, memory: "Memory", passage: str | None = None) -> Reply:
+    def shown(self, memory: "Memory", passage: str | None = None) -> Reply:
         """It names its namespace if that is one which is only read."""
-        is_other = memory.namespace in self._access.also_reads
+        is_other = memory.namespace in self.access.also_reads
         return brief(memory, passage) | ({"namespace": memory.namespace} if is_other else {})

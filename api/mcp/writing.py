@@ -37,7 +37,7 @@ class Adding(Tools):
         that this one may repeat or replace. If one is now untrue, call remember again with the same text and
         that id in supersedes. If one already says the same, reinforce it and forget the new one.
         """
-        namespace, store = self._access.to_write(namespace), self._store()
+        namespace, store = self.access.to_write(namespace), self.store()
         fields = _given(tier, kind, importance, tags, metadata, speaker, expires_at)
         fields |= {} if session is None else {"session": session}
         retired = [supersedes] if isinstance(supersedes, str) else supersedes or []
@@ -61,14 +61,14 @@ class Adding(Tools):
         namespace: p.Namespace = None,
     ) -> Reply:
         """Save a conversation's turns word for word. Sent again, whole or grown, only new ones are saved."""
-        namespace, fields = self._access.to_write(namespace), _given(tier, tags=tags, metadata=metadata)
-        ids = self._store().remember_messages(messages, session=session, namespace=namespace, **fields)
+        namespace, fields = self.access.to_write(namespace), _given(tier, tags=tags, metadata=metadata)
+        ids = self.store().remember_messages(messages, session=session, namespace=namespace, **fields)
         return {"stored": len(ids), "ids": fitting(ids)}
 
     def reinforce(self, id: p.Id, namespace: p.Namespace = None) -> Reply:
         """Mark a memory as useful or confirmed, so that it ranks higher and fades more slowly."""
-        namespace = self._access.to_write(namespace)
-        return brief(self._store().reinforce(id, namespace=namespace))
+        namespace = self.access.to_write(namespace)
+        return brief(self.store().reinforce(id, namespace=namespace))
 
 
 class Changing(Tools):
@@ -88,7 +88,7 @@ class Changing(Tools):
         namespace: p.Namespace = None,
     ) -> Reply:
         """Correct a memory. Fields that are left out stay, metadata merges by key, and history is kept."""
-        namespace = self._access.to_write(namespace)
+        namespace = self.access.to_write(namespace)
         fields = _given(tier, kind, importance, tags, metadata, speaker, expires_at)
         fields |= {} if text is None else {"text": text}
         for name in clear or ():
@@ -97,12 +97,12 @@ class Changing(Tools):
             fields[name] = [] if name == "tags" else None
         if not fields:
             raise InvalidInput("give a field to change")
-        return brief(self._store().update(id, namespace=namespace, if_version=if_version, **fields))
+        return brief(self.store().update(id, namespace=namespace, if_version=if_version, **fields))
 
     def forget(self, id: p.Id, namespace: p.Namespace = None) -> Reply:
         """Erase a memory and its history for good. If it is only out of date, update or supersede it."""
-        namespace = self._access.to_write(namespace)
-        return {"forgotten": self._store().forget(id, namespace=namespace)}
+        namespace = self.access.to_write(namespace)
+        return {"forgotten": self.store().forget(id, namespace=namespace)}
 
 
 def _given(

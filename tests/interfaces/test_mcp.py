@@ -21,7 +21,7 @@ def test_the_tools_are_described(served):
             "forget",
             "browse",
             "status",
-            *("remember_messages", "context", "similar", "history"),
+            *("remember_messages", "context", "similar", "history", "consolidate"),
         }
         assert all(tool.description for tool in tools.values())
         assert tools["recall"].annotations.read_only_hint and tools["forget"].annotations.destructive_hint

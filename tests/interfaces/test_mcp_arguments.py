@@ -94,7 +94,7 @@ def test_errors_are_plain_sentences(served):
             ("update", {"id": "a", "tags": "x", "clear": ["tags"]}, "tags cannot be both set and cleared"),
         ):  # fmt: skip
             assert await call(name, **arguments) == error
-        assert (await call("search")).startswith("there is no tool 'search': the tools are recall, ")
+        assert (await call("search")).startswith("there is no tool 'search': the tools are context, ")
 
     served(script)
 

@@ -113,3 +113,29 @@ def test_the_options_are_checked(run, monkeypatch, options, cause):
     monkeypatch.setattr(server, "serve", lambda _, access, __: served.append(access))
     assert cause in run(f"mcp {options}").err and run("mcp -n a --also-read b --read-only").code == 0
     assert [(each.namespaces, each.also_reads, each.read_only) for each in served] == [(("a",), ("b",), True)]
+
+
+def test_the_calling_model_consolidates(served, store):
+    ids = store.remember_many([{"text": "I moved to Ghent"}, {"text": "word " * 2000}])
+
+    def answer(text, source="E1"):
+        return {"facts": [{"text": text, "sources": [source]}]}
+
+    async def script(call):
+        first = await call("consolidate")
+        assert "I moved to Ghent" in first["prompt"]
+        assert "not used" in (await call("consolidate", answers={"guess": answer("Wrong")}))["more"]
+        assert "Mend the answer" in await call("consolidate", answers={first["task"]: answer("Wrong", "E9")})
+        second = await call("consolidate", answers={first["task"]: answer("Dana lives in Ghent")})
+        assert (second["episodes"], second["added"]) == (1, 1)
+        answers = {second["task"]: answer("Dana repeats a word")}
+        third = await call("consolidate", answers=answers)
+        assert "is long" in third["more"]
+        assert (await call("consolidate", answers=answers | {third["task"]: {"facts": []}}))["done"]
+        assert await call("consolidate") == {"done": True}
+
+    served(script)
+    assert [(fact.text, fact.sources) for fact in store.browse({"kind": "semantic"})] == [
+        ("Dana lives in Ghent", ids[:1]),
+        ("Dana repeats a word", ids[1:]),
+    ]

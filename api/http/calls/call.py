@@ -56,7 +56,8 @@ class Call:
             if asked is None and self.body is Body.DOWNLOAD:
                 given["namespace"] = token.namespaces
             else:
-                given["namespace"] = (access.to_search if isinstance(asked, list) else access.to_read)(asked)
+                check = access.to_write if self.needs is Needs.WRITING else access.to_read
+                given["namespace"] = list(map(check, asked)) if isinstance(asked, list) else check(asked)
         return given
 
     def run(self, caller: Caller, given: dict[str, Any]) -> Any:
