@@ -171,3 +171,15 @@ def test_asyncio_takes_either_kind_of_model_and_cancels_it(store):
 
     say(store, "a", "b")
     asyncio.run(asyncio.wait_for(use(aio.AsyncStore(store)), 60))
+
+
+def test_a_restore_knows_what_was_seen_and_an_import_knows_the_sources(store, open_store, tmp_path):
+    say(store, "a", "small talk")
+    store.consolidate(lambda _: reply({"text": "fact", "sources": ["E1"]}))
+    store.compact()
+    store.export_file(tmp_path / "all.jsonl")
+    stores.put_away(store)
+    with longhold.restore(tmp_path / "restored", f"parquet:{store.path}/cold") as restored:
+        assert restored.consolidate(never).episodes == 0
+    (copy := open_store("copy")).import_file(tmp_path / "all.jsonl")
+    assert [each.sources for each in copy.consolidate(restating).added] == [["small talk"]]
