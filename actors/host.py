@@ -1,7 +1,8 @@
 """The host: a process that runs one store's actors on threads, for all the programs of a machine.
 
 Whoever starts it has taken the folder's lock, and hands that over. So of many programs that open a folder at
-once, one starts a host. A host ends with its router: one in the foreground then starts anew, as itself.
+once, only one starts a host. A background host exits when its router stops. A foreground host restarts with
+`exec`, and so keeps its process id and the lock.
 """
 
 import fcntl
@@ -35,6 +36,7 @@ _FOREGROUND = "longhold-host"
 _STUCK_SECONDS = 60.0  # a killed actor that is still in its last call after this long ends the host
 _LOOK_SECONDS = 5.0
 _SWITCH_SECONDS = 0.0005  # how long a call waits for the GIL beside background work
+_NO_HOST_ADVICE = 'a program that cannot start Python needs runtime="in-process"'
 _PROGRAM = f"""import json, os, sys
 if sys.argv[1] == "{BACKGROUND_HOST}" and os.fork(): os._exit(0)
 sys.path[:] = json.loads(sys.argv[4])
@@ -64,7 +66,9 @@ def start_in_background(folder: Path, lock: BinaryIO, timeout: float) -> None:
     except subprocess.TimeoutExpired:
         raise TimeoutError from None
     except OSError as error:
-        raise Unavailable(f"cannot start a host for the store in {folder}: {error}") from error
+        raise Unavailable(
+            f"cannot start a host for the store in {folder}: {error} ({_NO_HOST_ADVICE})"
+        ) from error
     if BACKGROUND_HOST not in said.splitlines():
         raise _failure(said.rpartition("\n")[2])
 
@@ -76,6 +80,8 @@ def become_host(folder: Path, lock: BinaryIO) -> NoReturn:
 
 
 def main() -> NoReturn:
+    """The host's whole life. `_command` makes its arguments."""
+    signal.pthread_sigmask(signal.SIG_SETMASK, [])  # the thread that started it may have blocked SIGTERM
     is_foreground, folder = sys.argv[1] == _FOREGROUND, Path(sys.argv[2])
     lock = os.fdopen(int(sys.argv[3]), "r+b", 0)  # kept, so that the lock goes last
     os.set_inheritable(lock.fileno(), False)
@@ -93,10 +99,10 @@ def main() -> NoReturn:
         with suppress(OSError):  # its starter has gone, but others may be using it already
             os.write(sys.stderr.fileno(), f"\n{BACKGROUND_HOST}\n".encode())
         os.dup2(sys.stdout.fileno(), sys.stderr.fileno())  # closes the pipe that its starter waits on
-    gc.freeze()  # the modules' objects last, and a collection that walks them holds up every call
-    was_told = _run(runtime, router)
+    gc.freeze()  # else each full collection walks the modules' objects, and holds up every call
+    was_signalled = _run(runtime, router)
     await_answers(1.0)
-    if is_foreground and not was_told and last_shutdown(folder) == shutdown:
+    if is_foreground and not was_signalled and last_shutdown(folder) == shutdown:
         if is_still_at(folder / "lock", os.fstat(lock.fileno())):
             become_host(folder, lock)
         print(f"longhold: {folder} was moved or removed", file=sys.stderr, flush=True)
@@ -105,7 +111,7 @@ def main() -> NoReturn:
 
 
 def _run(runtime: ThreadRuntime, router: Actor[RouterCalls]) -> bool:
-    """Until the router ends. True if a signal ended it."""
+    """Waits until the router stops or an actor is stuck. Returns whether a signal stopped it."""
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.default_int_handler)
     try:
@@ -119,18 +125,18 @@ def _run(runtime: ThreadRuntime, router: Actor[RouterCalls]) -> bool:
 
 
 def _failure(last_words: str) -> Exception:
-    """The error of a host that did not start, with its own type if it is one of ours."""
+    """Turns the last line that a failed host printed into an error, of the same type if it is Longhold's."""
     name, _, message = last_words.partition(": ")
     if not last_words:
         return Gone("its host was killed")
     if isinstance(kind := getattr(errors, name, None), type) and issubclass(kind, LongholdError):
         return kind(message)
-    return Unavailable(f"the store's host did not start: {last_words}")
+    return Unavailable(f"the store's host did not start: {last_words} ({_NO_HOST_ADVICE})")
 
 
 def _command(mode: str, folder: Path, lock: int) -> list[str]:
     path = json.dumps([str(Path(entry).absolute()) for entry in sys.path])
-    return [sys.executable, "-P", "-c", _PROGRAM, mode, str(folder), str(lock), path]
+    return [sys.executable or "", "-P", "-c", _PROGRAM, mode, str(folder), str(lock), path]
 
 
 def _environment() -> dict[str, str]:

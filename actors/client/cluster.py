@@ -3,7 +3,6 @@
 import ipaddress
 import os
 import threading
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -41,7 +40,7 @@ def join() -> None:
 def find_router(
     folder: Path, holder: Notice | None, may_start: bool
 ) -> tuple[Actor[RouterCalls], Directory] | None:
-    """None if the folder's holder is not on this process's cluster."""
+    """Finds the router on this process's cluster, or starts it. None if the folder's holder is elsewhere."""
     from longhold.actors.runtime.ray import placement
     from longhold.actors.runtime.ray.runtime import RayRuntime, has_head, on_cluster
 
@@ -53,10 +52,11 @@ def find_router(
         return None
     if not is_alive:
         raise Gone("a node that the cluster has lost still has its lock: end that node")
-    if not may_start:
+    try:
         return Actor(runtime.find(router_name(folder))), runtime
-    with suppress(Gone):
-        return Actor(runtime.find(router_name(folder))), runtime
+    except Gone:
+        if not may_start:
+            raise
     node = on_cluster(partial(placement.router_node, folder))
     return Actor(runtime.start(router_plan(runtime, folder, node))), runtime
 

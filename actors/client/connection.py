@@ -1,4 +1,4 @@
-"""A handle's line to its store's router. It starts one when there is none, and retries across failures."""
+"""A handle's connection to its store. It starts a router when there is none, and retries after failures."""
 
 import atexit
 import os
@@ -13,6 +13,7 @@ from typing import Concatenate, ParamSpec, TypeVar
 
 from longhold.actors.client import discovery
 from longhold.actors.client.discovery import RunningStore, RuntimeName
+from longhold.actors.client.takeover import other_version
 from longhold.actors.handshake import (
     Admission,
     Credentials,
@@ -42,7 +43,11 @@ Show = Callable[[Progress | None], None]  # None when the task has ended
 
 
 class Connection:
-    """It holds a lease, by which the router knows that the store is open. A forked child gets its own."""
+    """Sends a handle's calls to the router.
+
+    A thread renews the handle's lease each second, by which the router knows that the store is still open.
+    A forked child gets a lease of its own at its first call.
+    """
 
     def __init__(
         self, runtime: RuntimeName | None, folder: Path, asked: dict[str, object],
@@ -64,11 +69,11 @@ class Connection:
         self._handshake = self._handshake._replace(handle=secrets.randbits(63))
         self._store: RunningStore | None = None
         self.partitions: dict[int, tuple[str, Actor[PartitionCalls]]] = {}  # a reader's, by slot
-        self._connecting = threading.Lock()
+        self._connecting = threading.RLock()  # a signal handler may call `close` while its thread connects
         self._has_lease = False
 
     def _begin_in_child(self) -> None:
-        """It is its parent's client, or a host's: neither threads nor Ray come through a fork."""
+        """After a fork, connects anew through the socket, since neither threads nor Ray survive one."""
         was_closed, self._closed = self._closed.is_set(), threading.Event()
         if was_closed:
             self._closed.set()
@@ -81,10 +86,12 @@ class Connection:
         return self._handshake.met
 
     def credentials_with(self, url: str) -> Credentials:
+        """Adds a backend's URL, with its variables filled in, to what each new router is told."""
         self._handshake.credentials.urls[without_secrets(url)] = with_variables(url, os.environ)
         return self._handshake.credentials
 
     def write(self, command: Command) -> Events:
+        """Every retry carries the same id, so the command takes effect once."""
         id = new_command_id()
         return self.persistently(lambda retried: self.ask_once(RouterCalls.write, id, command, retried))
 
@@ -96,6 +103,7 @@ class Connection:
     def ask(
         self, method: Callable[Concatenate[RouterCalls, P], T], /, *given: P.args, **named: P.kwargs
     ) -> T:
+        """Calls the router, and again if it dies. Only for calls that are harmless to repeat."""
         return self.persistently(lambda _: self.ask_once(method, *given, **named))
 
     def ask_once(
@@ -105,7 +113,7 @@ class Connection:
         return self._with_store(lambda store: store.router.send(call).result(self.timeout))
 
     def run(self, task: Callable[[bool], Request[RouterCalls, T]]) -> T:
-        """A long task, which is told whether it is a retry. It times out only if the router falls silent."""
+        """Makes the long call that `task(is_retry)` returns. It times out only if the router falls silent."""
 
         def attempt(retried: bool) -> T:
             return self._with_store(lambda store: self._watch(store.router, store.router.send(task(retried))))
@@ -113,7 +121,7 @@ class Connection:
         return self.persistently(attempt, long=True)
 
     def status(self) -> Status:
-        """Someone who asks how the store is doing should not wait long for a router that is stopped."""
+        """Gives up on a silent router sooner than other calls do, since the caller wants to know of that."""
         patience = min(self.timeout, _STATUS_SECONDS)
 
         def attempt(store: RunningStore) -> Status:
@@ -125,7 +133,7 @@ class Connection:
         return self.persistently(lambda _: self._with_store(attempt))
 
     def find(self, address: str) -> Endpoint:
-        """Another of the store's actors."""
+        """Finds one of the store's other actors, such as a partition."""
         return self._reach().actors.find(address)
 
     def shut_down(self) -> None:
@@ -136,7 +144,10 @@ class Connection:
         return self.run(lambda _: request(RouterCalls.switch_model, self._handshake.handle, embedder))
 
     def persistently(self, attempt: Callable[[bool], T], long: bool = False) -> T:
-        """Tries until no actor dies on the way. The attempt is told whether it is a retry."""
+        """Repeats `attempt(is_retry)` while actors die under it, until the timeout.
+
+        If it is `long`, the time that the first attempt took does not count.
+        """
         deadline, retried = time.monotonic() + self.timeout, False
         while True:
             self._check_open()
@@ -193,6 +204,7 @@ class Connection:
             self.show(None)
 
     def _reach(self, may_start: bool = True) -> RunningStore:
+        """Returns the running store. If the handle has none, it finds one and opens itself there."""
         with self._connecting:
             self._check_open()
             if not self._store:
@@ -211,7 +223,7 @@ class Connection:
 
     def _open_at(self, router: Actor[RouterCalls]) -> None:
         if (theirs := router.submit(RouterCalls.software).result(self.timeout)) != this_software():
-            raise discovery.other_version(self.folder, theirs)
+            raise other_version(self.folder, theirs)
         for saved in router.submit(RouterCalls.saved_urls).result(self.timeout):
             if saved not in self._handshake.credentials.urls:
                 with suppress(InvalidInput):  # the router says so, unless another client has told it
@@ -235,7 +247,7 @@ def _close_all() -> None:
 
 
 def _keep_lease(reference: "weakref.ref[Connection]", closed: threading.Event) -> None:
-    """It joins a router that another program has started, but never starts one."""
+    """Renews the lease until the handle is closed or collected. It never starts a router."""
     while not closed.wait(_RENEW_SECONDS) and (connection := reference()):
         connection._renew()
         del connection

@@ -1,4 +1,4 @@
-"""Typed calls to actors, and their way through bytes.
+"""Typed calls to actors, and how they are pickled.
 
 A call names a method of a Protocol, as in `actor.submit(BackendCalls.probe)`, so mypy checks its arguments
 and its result.
@@ -60,7 +60,7 @@ class Request(Generic[A_contra, T_co]):
 
 
 def request(method: Callable[Concatenate[A, P], T], /, *arguments: P.args, **_: P.kwargs) -> Request[A, T]:
-    """The Protocols' arguments are positional only."""
+    """Describes a call without sending it. It takes no keywords: the Protocols have none."""
     return Request(method.__name__, arguments, method in _urgent)
 
 
@@ -121,7 +121,7 @@ def failure(error: Exception) -> bytes:
 
 
 def _reduce_array(array: Any) -> Any:
-    """Numpy's own way takes several times as long, which shows in a small call."""
+    """Pickles an array of numbers. Numpy's own way takes several times as long for a small one."""
     if array.dtype.kind not in "biuf" or not array.size:
         return array.__reduce_ex__(pickle.HIGHEST_PROTOCOL)
     return np.ndarray, (array.shape, array.dtype.str, bytearray(np.ascontiguousarray(array).data))

@@ -1,7 +1,8 @@
-"""A router's sole right to a store's folder, and how others learn of it and ask for it.
+"""Makes sure that one router at a time runs a store, by three files in its folder.
 
-The file `lock` decides. Its holder posts a notice in `holder`, which counts only while it is locked, so no
-kill leaves one that misleads. Another program asks an idle holder to leave by making the file `wanted`.
+Whoever has the lock on `lock` runs the store. It says who it is in `holder`, and locks that too: readers
+ignore an unlocked notice, so a killed router misleads no one. A program that wants an idle router to leave
+makes the file `wanted`.
 """
 
 import fcntl
@@ -10,6 +11,7 @@ import math
 import os
 import secrets
 import socket
+import tempfile
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -17,7 +19,7 @@ from longhold.actors.runtime.software import this_software
 from longhold.adapters.files import replacing
 from longhold.adapters.forks import closed_in_child, no_fork
 from longhold.adapters.locks import is_still_at, try_lock
-from longhold.domain.errors import InvalidInput, Unavailable, WriteFailed
+from longhold.domain.errors import Held, InvalidInput, Unavailable, WriteFailed
 
 _FORMAT = 2
 
@@ -25,7 +27,7 @@ _FORMAT = 2
 class Notice(NamedTuple):
     """Who holds a folder. Later versions may add fields, and earlier ones lack some."""
 
-    id: str = ""  # another for each router
+    id: str = ""  # different for each router
     software: str = "another version"
     machine: str = "another machine"
     pid: int = 0
@@ -33,13 +35,13 @@ class Notice(NamedTuple):
 
 
 class Hold:
-    """Lasts until it is released or the process dies."""
+    """A router's lock on the folder, and its notice. Both last until `release`, or until the process dies."""
 
     def __init__(self, folder: Path, lock: BinaryIO, node: str) -> None:
         self.notice = Notice(secrets.token_hex(8), this_software(), socket.gethostname(), os.getpid(), node)
         self._lock = lock
         try:
-            (folder / "wanted").unlink(missing_ok=True)
+            wanted_file(folder).unlink(missing_ok=True)
             self._posted = _post(folder / "holder", self.notice)
         except OSError as error:
             lock.close()
@@ -65,15 +67,16 @@ class Hold:
 
 
 def lock_folder(folder: Path) -> BinaryIO | None:
-    """None if another process has the lock."""
+    """Returns the folder's lock, or None if another process has it."""
     try:
+        _keep_root_out(folder)
         return try_lock(folder / "lock")
     except OSError as error:
         raise _cannot_hold(folder, error) from error
 
 
 def holder(folder: Path) -> Notice | None:
-    """Never touches the lock, so it cannot get in a router's way."""
+    """Returns the notice of the router that runs the store, if one does. It never touches `lock`."""
     try:
         with no_fork, (folder / "holder").open("rb") as file:
             try:
@@ -92,7 +95,11 @@ def holder(folder: Path) -> Notice | None:
 
 def is_wanted(folder: Path) -> bool:
     """Whether a program that cannot use this router is waiting for the store."""
-    return (folder / "wanted").exists()
+    return wanted_file(folder).exists()
+
+
+def wanted_file(folder: Path) -> Path:
+    return folder / "wanted"
 
 
 def idle_seconds() -> float:
@@ -106,8 +113,19 @@ def idle_seconds() -> float:
     raise InvalidInput(f"LONGHOLD_IDLE_SECONDS must be a number of seconds, not {text!r}")
 
 
+def _keep_root_out(folder: Path) -> None:
+    """Root could run another user's store, but would leave files in it that its owner cannot read."""
+    if os.geteuid() == 0 and (folder / "lock").exists() and (owner := (folder / "lock").stat().st_uid):
+        with tempfile.TemporaryFile(dir=folder) as new:  # a network mount may give root's files to that user
+            if os.fstat(new.fileno()).st_uid != owner:
+                raise Held(
+                    f"the store in {folder} belongs to user {owner}, and this program runs as root: "
+                    "open it as its owner, or `chown -R` the folder"
+                )
+
+
 def _post(path: Path, notice: Notice) -> BinaryIO:
-    path.unlink(missing_ok=True)  # on a full disk, the last one's room is all there is
+    path.unlink(missing_ok=True)  # first, to make room on a full disk
     with no_fork:
         with replacing(path) as file:
             file.write(json.dumps({"format": _FORMAT, **notice._asdict()}).encode())

@@ -16,11 +16,11 @@ class Repairing(Gone):
 class Plan(NamedTuple):
     """How to start an actor. The class goes by name, so that only the actor imports it."""
 
-    name: str  # unique; without its last `/` part, it is the name of the post that the actor fills
+    name: str  # unique. An actor and its replacement differ only after the last `/`
     kind: str  # module:class
     arguments: tuple[Any, ...]
-    node: str
-    folder: Path  # its store's
+    node: str  # where it runs
+    folder: Path  # the store's folder
     router: str | None  # the actor that it dies with. None for a router, which takes many calls at once
 
 
@@ -42,7 +42,7 @@ class Worker(Endpoint, Protocol):
     """An actor, as the runtime that runs it sees it."""
 
     def serve(self, request: bytes, urgent: bool) -> bytes:
-        """Sends and waits, for a caller that has a thread to spare and no deadline."""
+        """Sends a request and waits for the answer, with no deadline. It may run on the caller's thread."""
 
     def kill(self) -> None: ...
 

@@ -1,7 +1,8 @@
 """Actors on threads of this process: a host's, or the caller's own.
 
 A thread cannot be killed. So a killed actor takes no more calls, finishes the one under way, and is closed.
-The next actor in its post starts only then, so two never write to one backend or index.
+Its replacement starts only then, so two never write to one backend or index. The two share a lock for that,
+which is called their post.
 """
 
 import threading
@@ -50,7 +51,7 @@ class ThreadRuntime:
             self._changed.wait_for(lambda: not self._killed)
 
     def longest_closing(self) -> float:
-        """The seconds for which a killed actor has been stuck in its last call."""
+        """The seconds for which a killed actor has been stuck in its last call. Negative if none is."""
         with self._changed:
             return time.monotonic() - min(self._killed.values(), default=float("inf"))
 
@@ -110,7 +111,7 @@ class ThreadWorker:
         return answer
 
     def serve(self, request: bytes, urgent: bool) -> bytes:
-        """On the caller's thread, which saves two hand-overs."""
+        """Runs the call on the caller's thread, which saves two hand-overs between threads."""
         shell = self.shell.result()
         if not self.plan.router:
             return self._call(shell, request)
@@ -132,6 +133,7 @@ class ThreadWorker:
                         waiting.set_exception(self._gone())
 
     def _live(self, post: threading.Lock, on_close: Callable[["ThreadWorker"], None]) -> None:
+        """The actor's first thread: waits for its predecessor, makes the object, serves it and closes it."""
         while not post.acquire(timeout=1):
             if self._is_dead:
                 return on_close(self)

@@ -33,7 +33,10 @@ def _import_arrow_without_pandas() -> None:
 
 
 def _tune_malloc(has_many_threads: bool) -> None:
-    """Faulting a new buffer in costs more than filling it, so keep freed ones: but not in a heap a thread."""
+    """Has malloc keep freed buffers for a few seconds, since getting new pages costs more than filling them.
+
+    It keeps little if each of many threads has a heap of its own, because the amount is for each heap.
+    """
     kept = 48 << 20 if not has_many_threads or ONE_HEAP.items() <= os.environ.items() else 1 << 20
     with suppress(AttributeError):  # another C library
         libc = ctypes.CDLL(None)

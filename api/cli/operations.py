@@ -48,7 +48,7 @@ def init(
 @command(_PANEL)
 def host(call: Invocation) -> None:
     """Run the store in the foreground, for systemd or a container, until SIGTERM or `longhold shutdown`."""
-    from longhold.actors.client.discovery import take_folder
+    from longhold.actors.client.takeover import take_folder
     from longhold.actors.host import become_host
     from longhold.opening import folder_at
 

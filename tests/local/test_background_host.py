@@ -3,6 +3,7 @@
 import os
 import shutil
 import signal
+import sys
 import threading
 
 import pytest
@@ -148,3 +149,21 @@ def test_a_store_whose_socket_is_removed_comes_back(folder, open_local):
     shutil.rmtree(folder / "run")
     wait_until(lambda: not lives(host))
     assert store.count() == open_local().count() == 1
+
+
+def test_the_host_takes_a_signal_that_its_starter_had_blocked(folder, open_local):
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTERM])
+    try:
+        open_local()
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
+    (host := host_of(folder)).terminate()
+    wait_until(lambda: not lives(host))
+    assert not (folder / "run/socket").exists()
+
+
+@pytest.mark.parametrize("executable", [None, "", shutil.which("ls")])
+def test_a_program_without_a_python_to_start_is_told_what_to_do(open_local, monkeypatch, executable):
+    monkeypatch.setattr(sys, "executable", executable)  # as in a server that embeds Python
+    with pytest.raises(longhold.Unavailable, match='runtime="in-process"'):
+        open_local(timeout=20)

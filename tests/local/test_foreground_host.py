@@ -1,10 +1,13 @@
 """`longhold host`, as systemd or a container runs it."""
 
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
 import pytest
 from processes import host_of, wait_until
 
 import longhold
-from longhold.actors.client import connection, discovery
+from longhold.actors.client import connection, takeover
 from longhold.actors.protocols import RouterCalls
 from longhold.actors.runtime.hold import holder
 from longhold.actors.runtime.protocol import Gone
@@ -58,8 +61,30 @@ def test_status_gives_up_on_a_stopped_one_and_shutdown_ends_it(
 
 
 def test_it_refuses_a_store_that_is_in_use(folder, open_local, monkeypatch):
-    monkeypatch.setattr(discovery, "_PATIENCE_SECONDS", 0.5)
+    monkeypatch.setattr(takeover, "_PATIENCE_SECONDS", 0.5)
     store = open_local(runtime="in-process")
     with pytest.raises(longhold.Held, match=r"in use by process \d+ .* stop the programs that have it open"):
-        discovery.take_folder(folder)
+        takeover.take_folder(folder)
     assert store.count() == 0
+
+
+def test_it_takes_over_from_a_host_that_busy_clients_started(command, folder, open_local):
+    done = threading.Event()
+
+    def write(store):
+        count = 0
+        while not done.wait(0.02):
+            store.remember("again")
+            count += 1
+        return count
+
+    stores = [open_local() for _ in range(4)]
+    with ThreadPoolExecutor(4) as pool:
+        counts, service = pool.map(write, stores), command("host")
+        try:
+            wait_until(lambda: service.poll() is not None or getattr(holder(folder), "pid", 0) == service.pid)
+        finally:
+            done.set()
+    assert service.poll() is None, service.stderr.read()
+    assert sum(counts) == stores[0].count()
+    assert host_of(folder).pid == service.pid

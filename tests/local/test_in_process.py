@@ -115,3 +115,17 @@ def test_a_killed_actor_that_is_stuck_never_writes_beside_its_successor():
     assert Writer.written == [
         f"{who} {what}" for who in ("old", "new") for what in ("starts", "writes", "closes")
     ]
+
+
+def test_a_signal_handler_can_close_a_handle_that_is_reconnecting(program):
+    source = """
+        import faulthandler, signal, stores
+        from longhold.actors.client import discovery
+        store = longhold.open(folder, embedder=None, runtime="in-process")
+        stores.stop()
+        signal.signal(signal.SIGTERM, lambda *_: (store.close(), print("closed"), sys.exit()))
+        discovery.find_or_start = lambda *_: signal.raise_signal(signal.SIGTERM)
+        faulthandler.dump_traceback_later(60, exit=True)
+        store.count()
+    """
+    assert program(source) == "closed"

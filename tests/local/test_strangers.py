@@ -18,7 +18,7 @@ import pytest
 from processes import host_of, kill_hosts, lives, wait_until
 
 import longhold
-from longhold.actors.client import discovery
+from longhold.actors.client import takeover
 from longhold.actors.runtime.local import sockets
 from longhold.actors.runtime.local.wire import Greeting
 
@@ -131,7 +131,7 @@ def test_a_folder_held_by_version_0_1_is_refused_while_in_use_and_taken_when_idl
         "software": "Longhold 0.1.0, Ray 2.61.0, Python 3.11.7",
     }  # fmt: skip
     with monkeypatch.context() as patch, held(folder, notice):
-        patch.setattr(discovery, "_PATIENCE_SECONDS", 0.1)
+        patch.setattr(takeover, "_PATIENCE_SECONDS", 0.1)
         with pytest.raises(longhold.Held, match=r"running on Longhold 0\.1\.0, Ray"):
             open_local()
     assert not (folder / "wanted").exists()
@@ -144,7 +144,7 @@ def test_a_folder_held_by_version_0_1_is_refused_while_in_use_and_taken_when_idl
 
     threading.Thread(target=leave_when_asked).start()
     assert holding.wait(60)
-    monkeypatch.setattr(discovery, "_PATIENCE_SECONDS", 60)
+    monkeypatch.setattr(takeover, "_PATIENCE_SECONDS", 60)
     assert open_local(runtime="in-process").count() == 0
 
 
@@ -159,3 +159,14 @@ def test_a_container_with_the_folder_mounted_elsewhere_shares_the_store(folder, 
     command = [*needs.own_mounts(), "sh", "-c", script, sys.executable, source]
     assert subprocess.check_output(command, cwd=tmp_path, text=True, timeout=120) == "2\n"
     assert store.count() == 2
+
+
+@as_root
+@pytest.mark.parametrize("runtime", ["local", "in-process"])
+def test_root_leaves_no_file_that_would_lock_the_owner_out(folder, open_local, runtime):
+    open_local(runtime="in-process").close()
+    for path in [folder, *folder.rglob("*")]:
+        os.chown(path, NOBODY, NOBODY)
+    with pytest.raises(longhold.Held, match=f"belongs to user {NOBODY}"):
+        open_local(runtime=runtime)
+    assert [path.name for path in folder.rglob("*") if path.stat().st_uid != NOBODY] == []

@@ -42,7 +42,7 @@ class Link:
             line.close()
 
     def take(self) -> tuple[socket.socket, bytes]:
-        """A connection, and what must be sent on it first. It never waits for the router."""
+        """Returns a free connection, and the greeting to send first if it is new. It never waits."""
         with suppress(IndexError):
             return self._idle.pop(), b""
         return self._connect(), Greeting.ours(id=self.greeting.id).as_line()
@@ -81,7 +81,7 @@ class Link:
         return line, Greeting.parse(greeting)
 
     def _replace_if_stopped(self, pid: int) -> None:
-        """Kills a background host that stays stopped, as by SIGSTOP. Any other is its user's affair."""
+        """Kills a background host that stays stopped, as by SIGSTOP. It never kills any other process."""
         with suppress(OSError):
             process, now = Path(f"/proc/{pid}"), time.monotonic()
             is_stopped = (process / "stat").read_bytes().rpartition(b") ")[2].startswith(b"T")
@@ -100,7 +100,7 @@ class _Endpoint(NamedTuple):
 
 
 class _Reply:
-    """A call that is given up, after a timeout or Ctrl-C, takes its connection with it."""
+    """A call in flight. If it is given up, its connection is closed, so no later call gets its answer."""
 
     _line: socket.socket | None = None
 
@@ -133,7 +133,7 @@ class _Reply:
 
 
 def _exchange(line: socket.socket, message: bytes) -> Exchange:
-    """Never blocks, so that a caller can send to many actors before it waits for any."""
+    """Sends a request and reads its answer. It yields in place of blocking, so many can be under way."""
     unsent = memoryview(message)
     while unsent := unsent[line.send(unsent, socket.MSG_NOSIGNAL) :]:
         yield select.POLLOUT

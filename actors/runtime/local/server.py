@@ -35,7 +35,7 @@ class Server:
         threading.Thread(target=self._accept, args=(arrivals,), name="longhold: socket", daemon=True).start()
 
     def close(self) -> None:
-        """Calls that are under way are still answered."""
+        """Takes no more calls. Those that are under way are still answered."""
         self._is_closed = True
         self.listener.close()
         for line in list(self._lines):
@@ -65,7 +65,7 @@ class Server:
         self._lines.discard(line)
 
     def _greet(self, line: socket.socket, reader: BinaryIO) -> bool:
-        """Whether this client's requests are for this router."""
+        """Exchanges greetings. Returns whether the client has this version, and means this router."""
         theirs, ours = Greeting.parse(reader.readline(LONGEST_GREETING)), self._greeting()
         if not theirs.id:
             line.sendall(ours.as_line(), socket.MSG_NOSIGNAL)

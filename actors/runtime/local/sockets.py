@@ -1,4 +1,4 @@
-"""A store's Unix socket, `run/socket` in its folder. Only its owner can reach it, or stand behind it."""
+"""A store's Unix socket, `run/socket` in its folder. Only the store's owner can connect or listen."""
 
 import os
 import socket
@@ -91,7 +91,7 @@ def _new_socket() -> socket.socket:
 
 
 def _open_private(folder: Path) -> int:
-    """The store's own folder may be open to all, so another user could have made this one."""
+    """Opens the socket's folder, if it is this user's. Anyone may be able to make one in the store's."""
     if (owner := (folder / _FOLDER).lstat().st_uid) == os.geteuid():
         descriptor = os.open(folder / _FOLDER, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
         if (owner := os.fstat(descriptor).st_uid) == os.geteuid():

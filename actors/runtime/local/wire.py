@@ -7,6 +7,7 @@ that router takes its requests at once, and any other hangs up.
 
 import json
 import struct
+import sys
 from typing import Any, NamedTuple
 
 from longhold.actors.runtime.software import this_software
@@ -19,16 +20,17 @@ ANSWER = struct.Struct("<Q")  # its length
 
 
 class Greeting(NamedTuple):
-    """What one end says of itself. The last two fields are about the router."""
+    """What one end says of itself. The last three fields are about the router."""
 
     protocol: int = 0
     software: str = "another version"
     id: str = ""  # as in its notice
     gives_way: bool = False  # no one has the store open, and it leaves if asked
+    is_background_host: bool = False
 
     @classmethod
     def ours(cls, **fields: Any) -> "Greeting":
-        return cls(PROTOCOL, this_software(), **fields)
+        return cls(PROTOCOL, this_software(), is_background_host=BACKGROUND_HOST in sys.argv[1:2], **fields)
 
     @classmethod
     def parse(cls, line: bytes) -> "Greeting":

@@ -1,4 +1,4 @@
-"""`ray.init` on behalf of a program that has not asked for it, and so keeps its process as it was."""
+"""Calls `ray.init` for a program, but keeps Ray from changing its output and its SIGTERM handler."""
 
 import logging
 import os
@@ -11,7 +11,7 @@ from typing import Any, TextIO
 _NO_IMPLICIT_START = {"RAY_ENABLE_AUTO_CONNECT": "0"}
 # Else Ray holds a repeated report back, and prints it on the program's own thread as it ends.
 _NO_HELD_REPORTS = {"RAY_DEDUP_LOGS": "0"}
-# Ray ends a driver whose cluster has been silent for this long. A cluster's own processes should end so.
+# Else Ray ends a driver whose cluster is silent. Not set for a new cluster, whose processes would inherit it.
 _OUTLIVE_THE_CLUSTER = {"RAY_gcs_rpc_server_reconnect_timeout_s": str(2**31 - 1)}
 
 

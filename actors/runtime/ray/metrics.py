@@ -50,7 +50,7 @@ class TimedShell(Shell):
 
 
 def publish_status(store: str, router: Shell) -> None:
-    """For as long as this process lives."""
+    """Starts a thread that reports the store's status as gauges, for as long as this process lives."""
 
     def gauges(table: dict[str, Any], *tags: str) -> list[tuple[Gauge, Callable[[Any], float]]]:
         return [(Gauge(f"longhold_{name}", text, tags), read) for name, (text, read) in table.items()]

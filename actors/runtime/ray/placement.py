@@ -44,7 +44,10 @@ def living_nodes() -> Nodes:
 
 
 def router_node(folder: Path) -> str:
-    """This node if it can be. A new store starts only where it hides no other."""
+    """Chooses the router's node: this one if it sees the store, or else one that does.
+
+    A new store starts only if no node has one at that path, and no lost node had.
+    """
     if _RAY_SESSION.search(str(folder)):
         raise InvalidInput(
             f"{folder} is among Ray's temporary files, as a job's working folder is, and Ray would delete "
@@ -104,7 +107,7 @@ def _registry() -> Any:
 
 
 def _shares(folder: Path, router: Notice | None) -> bool:
-    """A notice counts only while it is locked, so a copy fails this, as does a mount without locks."""
+    """Whether this node sees the router's locked notice. A copy, or a mount without locks, does not."""
     return router is not None and holder(folder) == router and router.software == this_software()
 
 

@@ -11,7 +11,10 @@ _is_forked = False
 
 
 def is_on_ray(or_could_be: bool = False) -> bool:
-    """It could be, if it is a job or has a cluster's address. A forked child of a Ray process never is."""
+    """Whether this process has joined a cluster. A forked child of a Ray process never has.
+
+    With `or_could_be`, a job or a process with a cluster's address counts too.
+    """
     ray = sys.modules.get("ray")
     has_joined = bool(ray and hasattr(ray, "is_initialized") and ray.is_initialized())
     return not _is_forked and (has_joined or (or_could_be and bool(cluster_address())))
@@ -22,7 +25,7 @@ def is_forked_from_ray() -> bool:
 
 
 def cluster_address() -> str:
-    """Empty if the environment names none. A dashboard or a Ray Client server has no place for actors."""
+    """The cluster that the environment names, if any. A dashboard or Ray Client URL does not count."""
     address = os.environ.get("RAY_ADDRESS", "")
     if "://" in address or address == "local":
         address = ""

@@ -52,7 +52,7 @@ class RayRuntime:
         return RayWorker(lambda: ray.get_actor(name, NAMESPACE))
 
     def await_killed(self) -> None:
-        """Their processes are killed, and they die with the router in any case."""
+        """Returns at once, since Ray kills an actor's whole process."""
 
     def retire(self, router: str) -> None:
         def kill() -> None:
@@ -115,7 +115,10 @@ class RayReply(NamedTuple):
 
 
 def on_cluster(action: Callable[[], T], session: object = None) -> T:
-    """Off a cluster, any Ray call would start one that listens on every interface."""
+    """Makes a Ray call. Raises `Gone` if that fails, or if this process has left the cluster of `session`.
+
+    It checks first, because off a cluster any Ray call would start one that listens on every interface.
+    """
     try:
         if is_on_ray() and session in (None, _session()):
             return action()
@@ -128,11 +131,11 @@ def on_cluster(action: Callable[[], T], session: object = None) -> T:
 
 
 def has_head() -> bool:
-    """Without its head, Ray tells of no actor's death, and its calls wait for another head."""
+    """Whether the head node answers. Without it, Ray reports no deaths, and its calls wait for ever."""
     return listens(on_cluster(lambda: ray.get_runtime_context().gcs_address))
 
 
 def _session() -> object:
-    """Another after each `ray.init`."""
+    """Returns a value that changes with each `ray.init`."""
     context = ray.get_runtime_context()
     return context.get_node_id(), context.get_worker_id()

@@ -20,7 +20,7 @@ _URGENT = "urgent"
 
 
 class RayShell:
-    """Ray wraps every method of an actor's class, so the store's object stays outside it."""
+    """A Ray actor with one method, which passes requests on to the plain object inside it."""
 
     def __init__(self, kind: str, arguments: bytes, store: str, name: str, router: str | None) -> None:
         tune_process(has_many_threads=not router)
@@ -35,7 +35,7 @@ class RayShell:
 
 
 class RouterShell(RayShell):
-    """It takes many calls at once, and has other threads for urgent ones."""
+    """The router's shell. It takes many calls at once, and has other threads for urgent ones."""
 
     @ray.method(concurrency_group=_URGENT)  # type: ignore[call-overload, untyped-decorator, unused-ignore]
     def urgent(self, request: bytes) -> bytes:
@@ -44,7 +44,7 @@ class RouterShell(RayShell):
 
 @cache
 def actor_class(is_router: bool) -> Any:
-    """Ray restarts none of them: a new one must go to a node that is alive and sees the folder."""
+    """A shell as a Ray class. Ray must not restart one: only we know which nodes see the folder."""
     threads = {"max_concurrency": _THREADS, "concurrency_groups": {_URGENT: _THREADS}} if is_router else {}
     remote: Any = ray.remote
     return remote(num_cpus=0, enable_task_events=False, **threads)(RouterShell if is_router else RayShell)

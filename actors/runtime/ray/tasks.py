@@ -18,7 +18,7 @@ T = TypeVar("T")
 
 
 def cluster_cpus() -> int:
-    """0 unless the cluster has several nodes: on one, the caller's own threads do better."""
+    """The CPUs to spread work over. 0 on a single node, where the caller's own threads do better."""
 
     def count() -> int:
         return int(ray.cluster_resources().get("CPU", 0)) if len(placement.living_nodes()) > 1 else 0
@@ -30,7 +30,7 @@ def cluster_cpus() -> int:
 
 
 def spread(function: Callable[P, T], *arguments: P.args, **_: P.kwargs) -> Call[T]:
-    """Ray runs it again if its node is lost. Any other failure makes the result raise `Gone`."""
+    """Runs a function as a Ray task, again if its node is lost. After other failures it raises `Gone`."""
     return Call(RayReply(on_cluster(lambda: _task.remote(this_software(), pack(function, arguments)))))
 
 
