@@ -34,7 +34,7 @@ class LatestEvents:
             if self._keys["low"].item(number) == low and self._keys["high"].item(number) == high:
                 break
             slot = (slot + 1) % len(slots)
-        return number
+        return int(number)
 
     def follow(self, keys: Array) -> None:
         """Takes in the keys of the log's next events."""
