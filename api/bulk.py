@@ -40,7 +40,17 @@ def remember_many(connection: Connection, embedding: Embedding, records: Any, na
         "record {}".format,
         embedding,
     )
-    return write_all(connection, embedding, _with_links_checked(connection, drafts), remember_all, total)[0]
+    ids: list[str] = []
+
+    def batches() -> Iterator[list[Draft]]:
+        for batch in _with_links_checked(connection, drafts):
+            if ids:
+                connection.show(Progress("checking and embedding", len(ids), total))
+            ids.extend(draft["id"] for draft in batch)
+            yield batch
+
+    write_all(connection, embedding, batches(), remember_all)
+    return ids
 
 
 def _with_links_checked(connection: Connection, batches: Iterator[list[Draft]]) -> Iterator[list[Draft]]:
@@ -86,17 +96,14 @@ def keys_in(reader: Reader, scope: Scope) -> tuple[Array, Array]:
 
 def write_all(
     connection: Connection, embedding: Embedding, batches: Iterable[list[Draft]],
-    to_command: Callable[[list[Draft]], Command], total: int = 0,
+    to_command: Callable[[list[Draft]], Command],
     revise: Callable[[Command], Command] = lambda command: command,
-) -> tuple[list[str], int]:  # fmt: skip
-    """The drafts' ids, and how many events they made. `revise` sees each command once all are made."""
-    ids: list[str] = []
+) -> int:  # fmt: skip
+    """How many events the drafts made. `revise` sees each command once all are made."""
     counts, is_storing = [], False
     try:
         with SpooledTemporaryFile(_IN_MEMORY_BYTES) as spool:
             for drafts in batches:
-                if ids:
-                    connection.show(Progress("checking and embedding", len(ids), total))
                 embedding.fill(drafts)
                 try:
                     pickle.dump(to_command(drafts), spool, pickle.HIGHEST_PROTOCOL)
@@ -104,13 +111,12 @@ def write_all(
                     raise WriteFailed(
                         f"cannot write a temporary file: {error}. Nothing was written"
                     ) from error
-                ids += [draft["id"] for draft in drafts]
                 counts.append(len(drafts))
             spool.seek(0)
             is_storing = True
-            writer = BatchWriter(connection, len(ids))
+            writer = BatchWriter(connection, sum(counts))
             writer.write_all((revise(pickle.load(spool)), count) for count in counts)
-            return ids, writer.events
+            return writer.events
     except KeyboardInterrupt as stop:
         if not is_storing:
             stop.add_note("nothing was written")

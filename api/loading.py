@@ -20,6 +20,7 @@ from longhold.actors.runtime.protocol import Gone
 from longhold.actors.runtime.ray.presence import is_on_ray
 from longhold.adapters.models import OnnxModel
 from longhold.adapters.transfer.arrow_rows import rows_of
+from longhold.adapters.transfer.dates import with_dates
 from longhold.adapters.transfer.record_files import Dialect, Row, format_of, name_of, path_of, read_rows
 from longhold.domain.errors import InvalidInput
 from longhold.domain.history.commands import Command, Remember
@@ -69,6 +70,7 @@ class Load:
         return Loaded(writer.events, writer.records - writer.events)
 
     def _batches(self, rows: Iterator[Row]) -> Iterator[tuple[Command | None, int]]:
+        rows = with_dates(rows, self._reader.time_columns, self._reader.date_format)
         for drafts in bulk.checked(rows, self._draft, str, self._embedding):
             for at in range(0, len(drafts), PART_ROWS):
                 cpus = self._cluster_cpus()  # nodes come and go

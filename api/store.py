@@ -315,7 +315,7 @@ class Store:
 
     def import_file(
         self,
-        file: File,
+        file: File | list[File] | tuple[File, ...],
         *,
         namespace: Name = DEFAULT_NAMESPACE,
         format: str | None = None,
@@ -326,13 +326,23 @@ class Store:
         encoding: str = "utf-8-sig",
         reembed: bool = False,
         skip: int = 0,
+        session: Name | None = None,
+        dry_run: bool = False,
+        check_namespace: Callable[[str], object] | None = None,
     ) -> transfer.Imported:
-        """Stores the rows of an export, or of any JSON Lines, JSON, CSV or Parquet. A bad one stops all."""
+        """Stores an export, a table, notes, or another program's chats or memories. A bad row stops all.
+
+        `check_namespace` is called with each namespace that they name, and may raise to refuse them.
+        """
+        from longhold import importing  # its readers are slow to load
+
+        session = None if session is None else checks.check_id(session, "session")
         reader = RowReader(text_column, _listed(metadata_columns, "metadata_columns") or (), date_format)
-        job = transfer.Import(
-            self._connection, self._embedding, reader, _checked_namespace(namespace), reembed
-        )
-        return job.run(file, Dialect(format, encoding, delimiter), skip)
+        job = importing.Import(
+            self._connection, self._reader, self._embedding, reader, _checked_namespace(namespace), reembed,
+            check_namespace, Dialect(format, encoding, delimiter, text_column), session,
+        )  # fmt: skip
+        return job.run(file if isinstance(file, list | tuple) else [file], skip, dry_run)
 
     def load(
         self,
@@ -349,7 +359,7 @@ class Store:
         """Streams in the rows of a Ray Dataset or of files that the store lacks, embedding on every node."""
         reader = RowReader(text_column, _listed(metadata_columns, "metadata_columns") or (), date_format)
         job = loading.Load(self._connection, self._embedding, reader, _checked_namespace(namespace))
-        return job.run(source, Dialect(format, encoding, delimiter))
+        return job.run(source, Dialect(format, encoding, delimiter, text_column))
 
     def export_file(
         self,
@@ -358,11 +368,14 @@ class Store:
         namespace: Namespaces | None = None,
         format: str | None = None,
         overwrite: bool = False,
+        vectors: bool = True,
     ) -> int:
         """Writes every version of every memory as JSON Lines or Parquet, and returns how many rows."""
         names = None if namespace is None else scope_of(namespace, None).namespaces
         pages, embedder = self.read_events(), self._embedding.name
-        return transfer.export_file(self._connection, embedder, pages, file, names, format, overwrite)
+        return transfer.export_file(
+            self._connection, embedder, pages, file, names, format, overwrite, vectors
+        )
 
     def read_events(self) -> Iterator[Events]:
         """Every version of every memory that is not forgotten, in the order of the log. For export."""

@@ -1,42 +1,34 @@
-"""Import and export."""
+"""Export, and the report of an import."""
 
-from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
-from itertools import chain, islice
-from typing import Any
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from longhold import bulk
 from longhold.actors.client.connection import Connection
 from longhold.actors.protocols import RouterCalls
-from longhold.adapters.transfer.record_files import Dialect, File, Row, read_rows
-from longhold.domain.errors import InvalidInput
-from longhold.domain.history.commands import Command, Merge, Remember
+from longhold.adapters.transfer.record_files import File
 from longhold.domain.history.events import Events
-from longhold.domain.history.exported import Merger, is_exported, version_draft
-from longhold.domain.model import checks, times
-from longhold.domain.model.drafts import Draft, new_draft, to_events
 from longhold.domain.model.labels import name_hash
-from longhold.domain.model.records import RowReader
 from longhold.domain.reports import Progress
-from longhold.embedding import Embedding
 
 
 @dataclass(frozen=True)
 class Imported:
-    """What an import read and stored."""
+    """What an import read and stored, or in a dry run would store."""
 
     rows: int
-    stored: int  # the other rows were exported versions that the store has, or has since forgotten
+    stored: int  # the store has the other rows already, or has since forgotten them
     namespaces: dict[str, int]  # rows in each
     metadata_columns: list[str]
+    source: str | None = None  # the format of another program's file, such as "chatgpt"
+    left_out: dict[str, int] = field(default_factory=dict)  # how many things, for each reason
+    sample: list[str] = field(default_factory=list)  # in a dry run, the first few texts
 
 
 def export_file(
     connection: Connection, embedder: str | None, pages: Iterable[Events], file: File,
-    namespaces: Iterable[str] | None, format: str | None, overwrite: bool,
+    namespaces: Iterable[str] | None, format: str | None, overwrite: bool, vectors: bool,
 ) -> int:  # fmt: skip
     from longhold.adapters.transfer.export_files import write_export  # it loads pyarrow
 
@@ -54,65 +46,9 @@ def export_file(
                 yield events
 
     try:
-        write_export(file, format, overwrite, chosen(), embedder, connection.ask(RouterCalls.origins))
+        write_export(
+            file, format, overwrite, chosen(), embedder, connection.ask(RouterCalls.origins), vectors
+        )
     finally:
         connection.show(None)
     return written
-
-
-@dataclass
-class Import:
-    """One run of `import_file`. It checks every row, and only then stores them."""
-
-    connection: Connection
-    embedding: Embedding
-    reader: RowReader
-    namespace: str
-    reembed: bool
-
-    def run(self, file: File, dialect: Dialect, skip: int) -> Imported:
-        rows = islice(_refusing_all(read_rows(file, dialect)), checks.check_integer(skip, "skip", 0), None)
-        first = list(islice(rows, 1))
-        self._exported = bool(first) and is_exported(first[0][1])
-        self._now, self._namespaces = times.now(), Counter[str]()
-        self._merger = Merger(lambda keys: self.connection.ask(RouterCalls.pasts, keys), self._now)
-        drafts = bulk.checked(chain(first, rows), self._draft, str, self.embedding)
-        ids, stored = bulk.write_all(
-            self.connection, self.embedding, drafts, self._command, revise=self._revised
-        )
-        return Imported(len(ids), stored, dict(self._namespaces), list(self.reader.others))
-
-    def _draft(self, _: str, row: Any) -> Draft:
-        self._now += 1  # so that `browse` keeps the rows' order
-        if self._exported:
-            draft = version_draft(row)
-            if (
-                not self.reembed
-                and draft["vector"] is not None
-                and row.get("embedder") != self.embedding.name
-            ):
-                raise InvalidInput(
-                    f"its vectors are of the embedder {row.get('embedder')!r:.200}, and the store's is "
-                    f"{self.embedding.name!r}: import into a store with that embedder, or ask to reembed"
-                )
-        elif is_exported(row):
-            raise InvalidInput("it is an exported row, and the first row is not: import them from two files")
-        else:
-            draft = new_draft(self.reader.record(row), self.namespace, self._now)
-        if self.reembed:
-            draft["vector"] = None
-        self._namespaces[draft["namespace"]] += 1
-        return draft
-
-    def _command(self, drafts: list[Draft]) -> Command:
-        return self._merger.merge(drafts) if self._exported else Remember(to_events(drafts))
-
-    def _revised(self, command: Command) -> Command:
-        return self._merger.without_forgotten(command) if isinstance(command, Merge) else command
-
-
-def _refusing_all(rows: Iterator[Row]) -> Iterator[Row]:
-    try:
-        yield from rows
-    except InvalidInput as error:
-        raise InvalidInput(f"{error}. Nothing was written") from error

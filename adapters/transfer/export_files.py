@@ -26,13 +26,13 @@ _GROUP_BYTES = 32 << 20
 
 def write_export(
     file: File, format: str | None, overwrite: bool, batches: Iterable[Events], embedder: str | None,
-    origins: Origins,
+    origins: Origins, vectors: bool = True,
 ) -> None:  # fmt: skip
     """A file at a path appears whole or not at all."""
     write = _write_parquet if format_of(file, format, FORMATS) == "parquet" else _write_lines
     try:
         with _opened(path, overwrite) if (path := path_of(file)) else nullcontext(file) as stream:
-            write(stream, batches, partial(_table, embedder, origins))
+            write(stream, batches, partial(_table, embedder, origins, vectors))
     except BrokenPipeError:
         raise
     except OSError as error:
@@ -47,8 +47,8 @@ def _opened(path: Path, overwrite: bool) -> AbstractContextManager[Any]:
     return publishing(path.resolve())
 
 
-def _table(embedder: str | None, origins: Origins, events: Events) -> pa.Table:
-    table = to_table(events).select(STORED)
+def _table(embedder: str | None, origins: Origins, vectors: bool, events: Events) -> pa.Table:
+    table = to_table(events).select([name for name in STORED if vectors or name != "vectors"])
     table = table.add_column(0, MARK, pa.repeat(pa.scalar(FORMAT, pa.int32()), len(table)))
     for name, like, values in zip(ORIGIN, ("recorded_at", "version"), origins.of(events), strict=True):
         table = table.append_column(name, pa.array(values, table[like].type))
@@ -59,7 +59,8 @@ def _table(embedder: str | None, origins: Origins, events: Events) -> pa.Table:
 def _write_lines(stream: Any, batches: Iterable[Events], table_of: Callable[[Events], pa.Table]) -> None:
     for events in batches:
         for row in rows_of(table_of(events)):
-            row["vectors"] = [vector.tolist() for vector in row["vectors"]]
+            if "vectors" in row:
+                row["vectors"] = [vector.tolist() for vector in row["vectors"]]
             stream.write(to_json(row) + b"\n")  # many times faster with floats than `json` is
     stream.flush()
 

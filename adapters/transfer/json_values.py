@@ -2,29 +2,50 @@
 
 import json
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TextIO
 
 from longhold.domain.errors import InvalidInput
 
+IsList = Callable[[str, Iterable[str]], bool]  # of a key, and the keys before it
 CHUNK = 1 << 20
 _LARGEST_VALUE = 128 << 20  # characters: more than the longest memory with its vectors
 _SPACE = re.compile(r"\s*")
 
 
-def json_values(file: TextIO) -> Iterator[tuple[int, Any]]:
-    """Each value, after the line that it starts on. A value may take several lines."""
+def json_values(file: TextIO, is_list: IsList | None = None) -> Iterator[tuple[int, Any]]:
+    """Each value, after the line that it starts on. A value may take several lines.
+
+    A file may be one large object, such as `{"results": [a, b]}`. If `is_list` accepts the key, that comes
+    in pieces: `{"results": [a]}`, and then `{"results": [b]}`.
+    """
     text = _Text(file)
+    if is_list and text.peek() == "{" and text.is_long():
+        yield from _pieces(text, is_list)
     while text.peek():
-        if not text.takes("["):
-            yield text.value()
-        elif not text.takes("]"):
-            yield text.value()
-            while text.takes(","):
+        if text.takes("["):
+            for _ in text.items("]"):
                 yield text.value()
-            if not text.takes("]"):
-                found = repr(text.peek()) if text.peek() else "the end of the file"
-                raise InvalidInput(f"line {text.line}: the JSON array needs ',' or ']' here, not {found}")
+        else:
+            yield text.value()
+
+
+def _pieces(text: "_Text", is_list: IsList) -> Iterator[tuple[int, Any]]:
+    start, others, is_split = text.line, dict[str, Any](), False
+    text.takes("{")
+    for _ in text.items("}"):
+        line, key = text.value()
+        if not isinstance(key, str) or not text.takes(":"):
+            raise InvalidInput(f"line {line}: not valid JSON: a key in quotes and ':' must come here")
+        if is_list(key, others) and text.takes("["):
+            is_split = True
+            for _ in text.items("]"):
+                line, item = text.value()
+                yield line, {key: [item]}
+        else:
+            others[key] = text.value()[1]
+    if not is_split:
+        yield start, others
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -55,6 +76,25 @@ class _Text:
         self._at += found
         return found
 
+    def items(self, end: str) -> Iterator[None]:
+        """Stops at each item of the array or object that was just opened, for the caller to take it."""
+        if self.takes(end):
+            return
+        yield
+        while self.takes(","):
+            yield
+        if not self.takes(end):
+            found = repr(self.peek()) if self.peek() else "the end of the file"
+            raise InvalidInput(f"line {self.line}: the JSON needs ',' or '{end}' here, not {found}")
+
+    def is_long(self) -> bool:
+        """Whether the next value goes on past a whole chunk."""
+        try:
+            _decode(self._text, self._at)
+        except (ValueError, RecursionError):
+            return len(self._text) >= CHUNK
+        return False
+
     def value(self) -> tuple[int, Any]:
         self.peek()
         line = self.line
@@ -68,6 +108,8 @@ class _Text:
             except (ValueError, RecursionError) as error:
                 raise InvalidInput(f"line {line}: {error}") from None
             else:
+                if type(value) in (int, float) and end + 2 >= len(self._text) and self._read_more():
+                    continue  # the chunk may have ended inside the number
                 self._go_to(end)
                 return line, value
 

@@ -1,15 +1,18 @@
 """Reads JSON Lines, JSON arrays, CSV and Parquet, a row at a time."""
 
+import codecs
 import csv
 import io
 import os
+from collections import Counter
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, TextIO
 
 from longhold.adapters.transfer.arrow_rows import rows_of
+from longhold.adapters.transfer.csv_rows import column_names, csv_rows
 from longhold.adapters.transfer.json_values import json_values
 from longhold.domain.errors import InvalidInput
 from longhold.domain.model import checks
@@ -17,10 +20,8 @@ from longhold.domain.model import checks
 File = str | os.PathLike[str] | BinaryIO
 Row = tuple[str, Any]  # its place, such as "notes.csv, line 3", and its columns
 FORMATS = ("jsonl", "json", "csv", "tsv", "parquet")
-_ALIASES = {"ndjson": "jsonl", "pq": "parquet"}
-_DELIMITERS = ",;\t|"
+_ALIASES = {"ndjson": "jsonl", "pq": "parquet", "txt": "tsv"}  # Excel saves "Unicode text" as .txt
 _PARQUET_ROWS = 1024
-_LARGEST_CELL = 128 << 20
 
 
 @dataclass(frozen=True)
@@ -30,20 +31,33 @@ class Dialect:
     format: str | None = None  # by default its extension says; a stream is JSON
     encoding: str = "utf-8-sig"
     delimiter: str | None = None  # of CSV; by default the header's
+    text_column: str = "text"  # which CSV's header names
 
 
 def read_rows(file: File, dialect: Dialect) -> Iterator[Row]:
-    name, format = name_of(file), format_of(file, dialect.format)
+    name, format, path = name_of(file), format_of(file, dialect.format), path_of(file)
+    with reading(name, dialect), path.open("rb") if path else nullcontext(file) as stream:
+        for place, row in rows_in(stream, format, dialect, Counter()):
+            yield f"{name}, {place}", row
+
+
+def rows_in(stream: Any, format: str, dialect: Dialect, left_out: Counter[str]) -> Iterator[Row]:
+    if format == "parquet":
+        return ((f"row {number}", row) for number, row in _parquet_rows(stream))
+    text = as_text(stream, dialect.encoding)
+    rows = (
+        json_values(text)
+        if "json" in format
+        else csv_rows(text, dialect.delimiter, dialect.text_column, left_out)
+    )
+    return ((f"line {number}", row) for number, row in rows)
+
+
+@contextmanager
+def reading(name: str, dialect: Dialect) -> Iterator[None]:
+    """Gives the errors of reading a file its name."""
     try:
-        with ExitStack() as stack:
-            stream = stack.enter_context(path.open("rb")) if (path := path_of(file)) else file
-            if format == "parquet":
-                unit, rows = "row", _parquet_rows(stream)
-            else:
-                text = stack.enter_context(_as_text(stream, dialect.encoding))
-                unit, rows = "line", json_values(text) if "json" in format else _csv_rows(text, dialect)
-            for number, row in rows:
-                yield f"{name}, {unit} {number}", row
+        yield
     except InvalidInput as error:
         raise InvalidInput(f"{name}, {error}") from None
     except UnicodeError as error:
@@ -76,65 +90,30 @@ def format_of(file: File, format: str | None, formats: tuple[str, ...] = FORMATS
     return extension
 
 
-@contextmanager
-def _as_text(stream: Any, encoding: str) -> Iterator[TextIO]:
+def as_text(stream: Any, encoding: str) -> TextIO:
+    """A byte-order mark of UTF-16 overrules the default encoding."""
+    data = io.BufferedReader(_Borrowed(stream), 1 << 16)
+    if encoding == Dialect.encoding and data.peek(2)[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE):
+        encoding = "utf-16"
     try:
-        text = io.TextIOWrapper(stream, encoding)
+        return io.TextIOWrapper(data, encoding)
     except LookupError:
         raise InvalidInput(f"encoding {encoding!r:.80}: there is no such encoding") from None
-    try:
-        yield text
-    finally:
-        if not stream.closed:
-            text.detach()  # or it would close the caller's stream
 
 
-def _csv_rows(file: TextIO, dialect: Dialect) -> Iterator[tuple[int, dict[str, str]]]:
-    """Cells lose the spaces around them, and blank ones are left out."""
-    csv.field_size_limit(max(csv.field_size_limit(), _LARGEST_CELL))
-    blank = 0
-    while (first := file.readline()) and not first.strip(_DELIMITERS + " \n"):
-        blank += 1
-    delimiter = dialect.delimiter or _delimiter_in(first)
-    if len(delimiter) != 1 or delimiter in '"\r\n ':
-        raise InvalidInput(f"delimiter {delimiter!r:.80}: it must be one character, and no quote or space")
-    lines = (line for part in ([first], file) for line in part)
-    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=True)
-    header: list[str] = []
-    line = blank + 1
-    try:
-        for cells in reader:
-            cells = [cell.strip() for cell in cells]
-            if not header:
-                header, names = cells, _column_names(cells)
-            elif any(cells) and (cells != header or len(header) == 1):  # joined files repeat their header
-                # Even a blank cell too many may mean that an unquoted delimiter has shifted the rest.
-                if len(cells) > len(header) or any(header[len(cells) :]):
-                    raise csv.Error(
-                        f"it has {len(cells)} cells, and the header (line {blank + 1}) has {len(header)}. "
-                        f"The header must come first, and a cell that holds {delimiter!r} must be in quotes"
-                    )
-                yield line, {name: cell for name, cell in zip(names, cells, strict=False) if cell}
-            line = blank + reader.line_num + 1
-    except csv.Error as error:
-        cause = str(error).replace("unexpected end of data", "a quote is never closed")
-        raise InvalidInput(f"line {line}: {cause}") from None
+class _Borrowed(io.RawIOBase):
+    """Reads from a stream that closing this leaves open."""
 
+    def __init__(self, stream: Any) -> None:
+        self._read = getattr(stream, "read1", stream.read)
 
-def _delimiter_in(header: str) -> str:
-    try:
-        return csv.Sniffer().sniff(header, _DELIMITERS).delimiter
-    except csv.Error:  # there is one column
-        return ","
+    def readable(self) -> bool:
+        return True
 
-
-def _column_names(header: list[str]) -> list[str]:
-    if any("\0" in name for name in header):
-        raise UnicodeError  # UTF-16 without a mark passes for UTF-8
-    names = [name or f"column {number}" for number, name in enumerate(header, 1)]
-    if len(set(names)) < len(names):
-        raise csv.Error(f"two columns are named {max(names, key=names.count)!r:.80}")
-    return names
+    def readinto(self, buffer: Any) -> int:
+        data = self._read(len(buffer))
+        buffer[: len(data)] = data
+        return len(data)
 
 
 def _parquet_rows(stream: Any) -> Iterator[tuple[int, dict[str, Any]]]:
@@ -146,7 +125,7 @@ def _parquet_rows(stream: Any) -> Iterator[tuple[int, dict[str, Any]]]:
     number = 1
     try:
         file = pq.ParquetFile(stream, page_checksum_verification=True, pre_buffer=False, buffer_size=1 << 20)
-        _column_names(file.schema_arrow.names)
+        column_names(file.schema_arrow.names)
         for batch in file.iter_batches(_PARQUET_ROWS):
             yield from enumerate(rows_of(batch), number)
             number += len(batch)

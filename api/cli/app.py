@@ -3,11 +3,11 @@
 import inspect
 import os
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import typer
 
@@ -21,6 +21,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
+_T = TypeVar("_T")
 _PANEL = "For every command"
 _STORE_HELP = "The store's folder. Default: $LONGHOLD_STORE, else your data folder."
 Folder = Annotated[
@@ -55,8 +56,9 @@ class Invocation:
     def open(self, **settings: Any) -> "longhold.Store":
         return self.keep(longhold.open(self.folder, **settings))
 
-    def keep(self, store: "longhold.Store") -> "longhold.Store":
-        return self._handles.enter_context(store)
+    def keep(self, handle: AbstractContextManager[_T]) -> _T:
+        """Until the command ends."""
+        return self._handles.enter_context(handle)
 
     def reply(self, value: Any, for_people: Any) -> None:
         if self.json:

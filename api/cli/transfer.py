@@ -1,6 +1,7 @@
 """The commands that move memories in and out."""
 
 import sys
+import tempfile
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, BadParameter, Option
@@ -20,12 +21,24 @@ _NAMED = 10
 @command(_PANEL, "import")
 def import_file(
     call: Invocation,
-    file: Annotated[str, Argument(metavar="FILE", help="A file, or - for standard input.")],
+    files: Annotated[
+        list[str],
+        Argument(metavar="FILE...", help="Files, a zip, a folder of notes, or - for standard input."),
+    ],
     namespace: Annotated[
         str, Option("--namespace", "-n", metavar="NAME", help="For rows that name none.")
     ] = DEFAULT_NAMESPACE,
     format: Annotated[
-        str | None, Option(metavar="NAME", help="jsonl, json, csv, tsv or parquet. Default: by extension.")
+        str | None,
+        Option(
+            metavar="NAME",
+            help="chatgpt, claude, transcript, mem0, mcp-memory, mcp-memory-service or markdown, or for "
+            "plain rows jsonl, json, csv, tsv or parquet. Default: by extension and shape.",
+        ),
+    ] = None,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show what would go in, and store nothing.")] = False,
+    session: Annotated[
+        str | None, Option(metavar="NAME", help="For the messages of a transcript that name none.")
     ] = None,
     text_column: Annotated[str, Option(metavar="COLUMN", help="The column that holds the text.")] = "text",
     metadata_columns: Annotated[
@@ -42,23 +55,27 @@ def import_file(
     ] = False,
     skip: Annotated[int, Option(metavar="N", help="Leave out the first N rows.")] = 0,
 ) -> None:
-    """Store the rows of an export, or of any JSON Lines, JSON, CSV or Parquet.
+    """Store your chats, notes, another store's memories, an export, or any table.
 
-    Columns that are no field of a memory become its metadata. If a row is bad, nothing is stored.
+    It knows the exports of ChatGPT, Claude, mem0 and two MCP servers, and adds only what is new in them.
+    In a table, columns that are no field of a memory become its metadata. If a row is bad, nothing is stored.
     """
     from longhold.adapters.transfer.record_files import Dialect
 
-    source = sys.stdin.buffer if file == "-" else file
-    settings = (
-        {} if call.has_store or reembed else _settings_for(source, Dialect(format, encoding, delimiter))
-    )
-    store = call.open(**settings)
+    sources: list[File] = [sys.stdin.buffer if file == "-" else file for file in files]
+    if call.has_store:
+        store = call.store
+    elif dry_run:  # it must not leave a store behind
+        store, reembed = _scratch_store(call), True
+    else:
+        embedder = _embedder_for(sources, Dialect(format, encoding, delimiter, text_column), date_format)
+        store = call.open(**({} if reembed else embedder))
     done = store.import_file(
-        source, namespace=namespace, format=format, text_column=text_column,
+        sources, namespace=namespace, format=format, text_column=text_column,
         metadata_columns=metadata_columns or (), date_format=date_format, delimiter=delimiter,
-        encoding=encoding, reembed=reembed, skip=skip,
+        encoding=encoding, reembed=reembed, skip=skip, session=session, dry_run=dry_run,
     )  # fmt: skip
-    call.reply(done, _summary(done))
+    call.reply(done, _summary(done, dry_run))
     if conflicts := len(store.conflicts()):
         output.note(f"The store has {output.counted(conflicts, 'conflict')}: see `longhold conflicts`.")
 
@@ -72,30 +89,48 @@ def export_file(
         str | None, Option(metavar="NAME", help="jsonl or parquet. Default: by extension.")
     ] = None,
     overwrite: Annotated[bool, Option("--overwrite", help="Replace a file that exists.")] = False,
+    vectors: Annotated[
+        bool, Option("--vectors/--no-vectors", help="Without them, an import embeds the texts anew.")
+    ] = True,
 ) -> None:
     """Write out memories with their vectors and history: by default, of all namespaces."""
     if file == "-" and sys.stdout.isatty():
         raise BadParameter("name a file, or send the output to a pipe", param_hint="FILE")
     target = sys.stdout.buffer if file == "-" else file
-    rows = call.store.export_file(target, namespace=namespaces or None, format=format, overwrite=overwrite)
+    rows = call.store.export_file(
+        target, namespace=namespaces or None, format=format, overwrite=overwrite, vectors=vectors
+    )
     if file != "-":
         call.reply({"rows": rows}, f"Wrote {output.counted(rows, 'version')} of memories to {file}.")
 
 
-def _settings_for(source: "File", dialect: Any) -> dict[str, Any]:
-    """A store that is made for an export takes its embedder. A pipe cannot be read twice to learn that."""
-    from longhold.adapters.transfer.record_files import path_of, read_rows
-    from longhold.domain.history.exported import is_exported
+def _scratch_store(call: Invocation) -> "longhold.Store":
+    folder = call.keep(tempfile.TemporaryDirectory())
+    return call.keep(longhold.open(folder, embedder=None, runtime="in-process"))
 
-    if (path := path_of(source)) and (path.is_file() or not path.exists()):
-        _, row = next(read_rows(path, dialect), ("", None))
+
+def _embedder_for(sources: list["File"], dialect: Any, date_format: str | None) -> dict[str, Any]:
+    """A store that is made for an export takes its embedder. A pipe cannot be read twice to learn that."""
+    from longhold.adapters.transfer.intake import Intake
+    from longhold.adapters.transfer.record_files import path_of
+    from longhold.domain.history.exported import is_exported
+    from longhold.embedders import SavedName
+
+    if (path := path_of(sources[0])) and (path.is_file() or path.is_dir() or not path.exists()):
+        with Intake(dialect, date_format, None) as intake:
+            _, row = next(intake.read([path]), ("", None))
         if is_exported(row):
-            return {"embedder": row.get("embedder")}  # type: ignore[union-attr]
+            name = row.get("embedder")  # type: ignore[union-attr]
+            return {"embedder": SavedName(name) if isinstance(name, str) else name}
     return {}
 
 
-def _summary(done: "longhold.Imported") -> str:
-    lines = [f"Stored {done.stored:,} of {output.counted(done.rows, 'row')}."]
+def _summary(done: "longhold.Imported", dry_run: bool) -> str:
+    rows = (
+        output.counted(done.rows, "memory", "memories") if done.source else output.counted(done.rows, "row")
+    )
+    lines = [f"Read as {done.source}."] if done.source else []
+    lines.append(f"{'Would store' if dry_run else 'Stored'} {done.stored:,} of {rows}.")
     if known := done.rows - done.stored:
         lines.append(f"The store already had the other {known:,}, or has since forgotten them.")
     namespaces = [f"{name!r} ({rows:,})" for name, rows in done.namespaces.items()]
@@ -106,4 +141,8 @@ def _summary(done: "longhold.Imported") -> str:
         if names:
             rest = f" and {len(names) - _NAMED:,} more" if len(names) > _NAMED else ""
             lines.append(f"{title}: {', '.join(names[:_NAMED])}{rest}")
+    if done.left_out:
+        lines += ["Left out:", *(f"  {reason}: {count:,}" for reason, count in done.left_out.items())]
+    if done.sample:
+        lines += ["The first would be:", *(f"  {' '.join(text.split())[:100]}" for text in done.sample)]
     return "\n".join(lines)

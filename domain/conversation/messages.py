@@ -78,7 +78,7 @@ def _read(message: Any, include: Collection[str]) -> Message | None:
     if not text or text.isspace():
         return None
     if (time := get("created_at")) is not None and type(time) in (int, float):
-        time = _from_unix(time)
+        time = from_unix(time)
     id = get("id")
     return Message(get("name") or role, text, str(id) if type(id) is int else id or None, time)
 
@@ -123,7 +123,7 @@ def _call(call: Any) -> str:
     return f"{get('name') or get('type')}({arguments})"
 
 
-def _from_unix(time: float) -> Any:
+def from_unix(time: float) -> Any:
     try:
         return times.to_datetime(round(time * (1e3 if time >= _MILLISECONDS_FROM else 1e6)))
     except (ValueError, OverflowError):

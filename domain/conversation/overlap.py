@@ -29,7 +29,7 @@ class Session(Protocol):
 
 def new_messages(messages: Sequence[Message], name: str, session: Session) -> dict[int, str]:
     """The id of each message that the session has not had, by its place in the list."""
-    digests = [_digest(name, message) for message in messages]
+    digests = [digest_of(name, message) for message in messages]
     stored = _copies(Counter(digests), session)
     if (anchor := _anchor(messages, [stored[digest] for digest in digests])) is not None:
         leading, [start] = Counter(digests[:anchor]), stored[digests[anchor]]
@@ -44,16 +44,16 @@ def new_messages(messages: Sequence[Message], name: str, session: Session) -> di
     for place, digest in enumerate(digests):
         count = counts[digest] = counts.get(digest, 0) + 1
         if count > len(stored[digest]):
-            new[place] = _id(digest, count)
+            new[place] = numbered_id(digest, count)
     return new
 
 
-def _digest(session: str, message: Message) -> str:
+def digest_of(session: str, message: Message) -> str:
     said = f"{len(session)}:{session}{message.created_at}\0{message.speaker}\0{message.text.strip()}"
     return blake2b(said.encode(errors="surrogatepass"), digest_size=16).hexdigest()
 
 
-def _id(digest: str, count: int) -> str:
+def numbered_id(digest: str, count: int) -> str:
     return f"{digest}-{count}" if count > 1 else digest
 
 
@@ -63,7 +63,7 @@ def _copies(listed: Counter[str], session: Session) -> dict[str, list[int]]:
     wanted = {digest: count + 1 for digest, count in listed.items()}
     while wanted:
         asked = [(digest, n) for digest, most in wanted.items() for n in range(len(stored[digest]), most)]
-        positions = session.positions([_id(digest, n + 1) for digest, n in asked])
+        positions = session.positions([numbered_id(digest, n + 1) for digest, n in asked])
         for (digest, _), position in zip(asked, positions, strict=True):
             if position:
                 stored[digest].append(position)
@@ -92,7 +92,7 @@ def _counts_without_anchor(
     if session.id_at_end(last=False) in (first, None) or session.is_forgotten(first):
         return {}
     past = [digest for _, digest in sorted((at, digest) for digest, own in stored.items() for at in own)]
-    latest = _id(past[-1], counts[past[-1]])
+    latest = numbered_id(past[-1], counts[past[-1]])
     if session.id_at_end(last=True) == latest or session.is_forgotten(latest):
         sizes = range(min(len(past), len(digests)), 0, -1)
         counts.subtract(next((digests[:size] for size in sizes if past[-size:] == digests[:size]), ()))

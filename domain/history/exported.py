@@ -1,5 +1,6 @@
 """The rows of an export: each is one version of a memory, whole."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -99,17 +100,18 @@ class Merger:
         ]
         return Merge(events, np.array(edited))
 
-    def without_forgotten(self, command: Merge) -> Merge:
+    def without_forgotten(self, command: Merge, left_out: Counter[str]) -> Merge:
         """The last step for each batch. A later row of the file can show that an earlier one is forgotten."""
         events, edited = command
         columns = (events.head[name].tolist() for name in ("key", "recorded_at", "version"))
-        kept = np.array(
-            [
-                key not in self._lines or not self._lines[key].is_forgotten((time, version))
-                for key, time, version in zip(*columns, strict=True)
-            ],
-            bool,
-        )
+        kept = np.ones(len(events), bool)
+        for row, (key, time, version) in enumerate(zip(*columns, strict=True)):
+            if lines := self._lines.get(key):
+                if lines.is_forgotten((time, version)):
+                    kept[row] = False
+                elif lines.is_in_doubt((time, version)):
+                    kept[row] = False
+                    left_out["rows of format 1 that may be later versions of a forgotten memory"] += 1
         return Merge(events.where(kept), None if edited is None else edited[kept])
 
 
@@ -120,24 +122,39 @@ class _Lines:
         self._past = past
         self._origins: dict[Stamp, Stamp] = {}  # of each row
         self._ended = set(past.forgotten)  # the origins of lines that were forgotten here
-        self._has_begun = False  # whether the file has shown a version 1
+        self._has_begun = False  # whether the file has shown the version 1 of another memory
+        self._doubted: set[Stamp] = set()  # the origins of lines that may go on from a forgotten version
 
     def add(self, draft: Draft) -> None:
         stamp, parent = (draft["recorded_at"], draft["version"]), (draft["parent"], draft["version"] - 1)
         past = self._past
         origin = self._origins[stamp] = draft["origin"] or self._origins.get(parent, stamp)
-        self._has_begun |= draft["version"] == 1
-        if parent in past.forgotten:  # but a new life is made from a forget
-            is_ended = parent not in past.forgets and draft["life"] <= past.forgotten[parent]
-        else:
-            # Format 1 has no origin. A first life whose beginning it lacks may be the one that ended here.
-            is_cut = not (draft["origin"] or self._has_begun or parent in self._origins)
-            is_ended = is_cut and draft["life"] == 0 and past.remembered.isdisjoint([stamp, parent])
-        if is_ended or stamp in past.forgotten:
+        self._has_begun |= draft["version"] == 1 and stamp not in past.forgotten
+        is_edit = parent in past.forgotten and parent not in past.forgets  # a new life is made from a forget
+        if stamp in past.forgotten or (is_edit and draft["life"] <= past.forgotten[parent]):
             self._ended.add(origin)
+        elif (
+            origin == stamp
+            and not draft["origin"]
+            and self._may_follow_a_forgotten(stamp, parent, draft["life"])
+        ):
+            self._doubted.add(origin)
+
+    def _may_follow_a_forgotten(self, stamp: Stamp, parent: Stamp, life: int) -> bool:
+        """Format 1 has no origin. So where a row's parent is unknown, any earlier version may lead to it."""
+        past = self._past
+        if self._has_begun or parent in past.forgotten or not past.remembered.isdisjoint([stamp, parent]):
+            return False
+        return any(
+            own_life == life and own[1] < parent[1] and own not in past.forgets
+            for own, own_life in past.forgotten.items()
+        )
 
     def is_forgotten(self, stamp: Stamp) -> bool:
         return self._origins.get(stamp) in self._ended
+
+    def is_in_doubt(self, stamp: Stamp) -> bool:
+        return self._origins.get(stamp) in self._doubted
 
 
 def _vectors(value: Any) -> Any:

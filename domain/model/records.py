@@ -3,12 +3,12 @@
 import json
 import re
 from collections.abc import Callable, Collection
-from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import date, datetime, time
+from datetime import date, time
 from decimal import Decimal
 from functools import lru_cache
 from typing import Any
+from unicodedata import normalize
 from uuid import UUID
 
 from longhold.domain.errors import InvalidInput
@@ -17,6 +17,7 @@ from longhold.domain.model.drafts import FIELDS
 from longhold.domain.model.times import to_microseconds
 
 _TIMES = ("created_at", "expires_at")
+_ALSO_TEXT = ("content", "memory")  # where there is no column "text"
 
 
 @dataclass(frozen=True)
@@ -25,15 +26,14 @@ class RowReader:
 
     text_column: str = "text"
     metadata_columns: Collection[str] = ()  # metadata too, though they are named as fields
-    date_format: str | None = None  # as for `strptime`; ISO 8601 needs none
+    date_format: str | None = None  # as for `strptime`
     others: dict[str, None] = field(default_factory=dict, init=False)  # the columns that became metadata
 
     def record(self, row: object) -> dict[str, Any]:
         if not isinstance(row, dict):
             raise InvalidInput(f"a row must be an object with named fields, not {row!r:.80}")
-        fields = _fields_of(tuple(row), self.text_column, tuple(self.metadata_columns))
         record, others = {}, {}
-        for name, (column, value) in zip(fields, row.items(), strict=True):
+        for name, (column, value) in zip(self._fields(row), row.items(), strict=True):
             if value is None or (isinstance(value, float) and value != value):  # pandas's gaps are NaN
                 continue
             if name is None:
@@ -43,20 +43,24 @@ class RowReader:
             elif value.strip() or name in ("namespace", "session"):
                 record[name] = self._time(value, name) if name in _TIMES else _parsed(value, name)
         if "text" not in record:
+            filled = ", ".join(repr(column) for column in row if row[column] is not None)
             raise InvalidInput(
                 f"no text in a column {self.text_column!r:.80}: "
-                f"it has {', '.join(map(repr, row)):.200}. Fill that in, give the text column, "
-                "or remove any title above the header"
+                f"it has {filled:.200}. Fill that in, or give the text column"
             )
         if others:
             self.others.update(dict.fromkeys(others))
             record["metadata"] = _joined(record.get("metadata", {}), others)
         return record
 
-    def _time(self, text: str, name: str) -> datetime | str:
-        if self.date_format:
-            with suppress(ValueError, re.error):
-                return datetime.strptime(text.strip(), self.date_format)
+    def time_columns(self, row: dict[str, Any]) -> list[str]:
+        return [column for column, name in zip(row, self._fields(row), strict=True) if name in _TIMES]
+
+    def _fields(self, row: dict[str, Any]) -> list[str | None]:
+        return _fields_of(tuple(row), self.text_column, tuple(self.metadata_columns))
+
+    def _time(self, text: str, name: str) -> str:
+        """Other ways to write a time have been read by now."""
         try:
             to_microseconds(text, name)
         except InvalidInput:
@@ -65,8 +69,13 @@ class RowReader:
                 if self.date_format
                 else "such as 2026-05-01T09:30: give its date format, such as '%d/%m/%Y %H:%M'"
             )
-            raise InvalidInput(f"{name} {text!r:.80} is not an ISO 8601 time, {advice}") from None
+            raise InvalidInput(f"{name} {text!r:.80} is not a whole date, {advice}") from None
         return text
+
+
+def field_named(column: str, text_column: str) -> str | None:
+    """The field that a column would be if it stood alone."""
+    return _fields_of((column,), text_column, ())[0]
 
 
 def _bare(column: str) -> str:
@@ -84,11 +93,14 @@ def _fields_of(columns: tuple[str, ...], text_column: str, kept: tuple[str, ...]
         **dict.fromkeys(map(_bare, kept)),
         _bare(text_column): "text",
     }
+    if text_column == "text" and "text" not in map(_bare, columns):
+        known = dict.fromkeys(_ALSO_TEXT, "text") | known
     fields = [known.get(_bare(column)) for column in columns]
     for name in filter(None, fields):
         if fields.count(name) > 1:
             twins = (column for column, its in zip(columns, fields, strict=True) if its == name)
-            raise InvalidInput(f"the columns {' and '.join(map(repr, twins))} both stand for {name}")
+            advice = ": give the text column" if name == "text" else ""
+            raise InvalidInput(f"the columns {' and '.join(map(repr, twins))} both stand for {name}{advice}")
     return fields
 
 
@@ -104,7 +116,7 @@ def _choice(text: str) -> str:
 
 def _fraction(text: str) -> float:
     """It is at most 1, so a comma can only be a decimal mark."""
-    number = text.strip().replace(",", ".")
+    number = normalize("NFKC", text).strip().replace(",", ".")
     return float(number[:-1] + "e-2" if number.endswith("%") else number)
 
 

@@ -295,15 +295,25 @@ def test_a_forks_new_life_is_not_dropped_when_a_third_store_counts_it_as_the_fir
     assert (take(store, last_row(third)), texts(store)) == (1, {"profile": "new"})
 
 
-def test_the_latest_row_of_an_unrelated_memory_conflicts(open_store):
+@pytest.mark.parametrize("written", [bytes, in_format_1])
+def test_the_latest_row_of_an_unrelated_memory_conflicts(open_store, written):
     ours, theirs = open_store("ours"), open_store("theirs")
     reuse(ours, "ours")
     theirs.remember("their first", id="profile")
     theirs.update("profile", text="theirs")
-    assert (take(ours, last_row(theirs)), sides(ours)) == (1, [["theirs", "ours"]])
+    assert (take(ours, written(last_row(theirs))), sides(ours)) == (1, [["theirs", "ours"]])
 
 
-@pytest.mark.parametrize(("life", "written"), [(0, bytes), (1, bytes), (0, in_format_1)])
+def test_a_row_of_format_1_that_cannot_be_told_from_a_forgotten_memory_is_reported(open_store):
+    ours, theirs = open_store("ours"), open_store("theirs")
+    reuse(ours, "ours")
+    theirs.remember_many({"id": "profile", "text": text} for text in "123")
+    done = ours.import_file(io.BytesIO(in_format_1(last_row(theirs))))
+    assert (done.stored, list(done.left_out.values())) == (0, [1])
+    assert take(ours, in_format_1(export(theirs))) == 3
+
+
+@pytest.mark.parametrize(("life", "written"), [(0, bytes), (1, bytes), (0, in_format_1), (1, in_format_1)])
 def test_no_part_of_a_forks_export_revives_a_forgotten_memory(open_store, life, written):
     ours, theirs = open_store("ours"), open_store("theirs")
     reuse(ours, "base") if life else ours.remember("base", id="profile")
