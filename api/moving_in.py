@@ -4,6 +4,7 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from longhold import bulk
@@ -39,7 +40,7 @@ class Newcomers:
         self.edits: list[Update] = []
 
     def records(self, entries: Iterator[Row], namespace: str) -> Iterator[Row]:
-        """Messages wait for others, so that each session is looked up seldom."""
+        """Messages wait for others, so that one call looks them all up."""
         reader, size = RowReader(), 0
         waiting: list[tuple[str, Said]] = []
         for place, entry in entries:
@@ -99,9 +100,16 @@ class Newcomers:
         sessions = defaultdict(list)
         for place, said in waiting:
             sessions[said.session].append((place, said))
+        if not waiting:
+            return
+        self._count(namespace, len(waiting))
+        ids = [str(said.message.id) for _, said in waiting]
+        found = StoredSession(self._connection, self._searcher, namespace, "").positions(
+            list(map(_mended, ids))
+        )
+        known = dict(zip(ids, found, strict=True))
         for session, own in sessions.items():
-            self._count(namespace, len(own))
-            stored = StoredSession(self._connection, self._searcher, namespace, session)
+            stored = _LookedUpSession(self._connection, self._searcher, namespace, session, known)
             try:
                 records = stored.new_records([said.message for _, said in own])
             except InvalidInput as error:
@@ -122,6 +130,16 @@ class Newcomers:
                 self.edits.append(Update(draft["namespace"], draft["id"], fields, memory.version))
 
 
+@dataclass
+class _LookedUpSession(StoredSession):
+    """A session whose messages were looked up together with those of others."""
+
+    known: dict[str, int]
+
+    def positions(self, ids: list[str]) -> list[int]:
+        return [self.known[id] for id in ids]
+
+
 def _edited_at(metadata: dict[str, Any]) -> int:
     try:
         return times.to_microseconds(time_of(metadata.get("updated_at")), "updated_at")
@@ -130,6 +148,10 @@ def _edited_at(metadata: dict[str, Any]) -> int:
 
 
 def _mended(value: Any) -> Any:
+    if isinstance(value, str):
+        return value if value.isascii() else _HALF_A_CHARACTER.sub("\ufffd", value)
+    if isinstance(value, list):
+        return list(map(_mended, value))
     if isinstance(value, dict):
-        return {key: _mended(item) if type(item) in (str, dict) else item for key, item in value.items()}
-    return value if value.isascii() else _HALF_A_CHARACTER.sub("\ufffd", value)
+        return {key: _mended(item) for key, item in value.items()}
+    return value
