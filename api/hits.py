@@ -1,5 +1,6 @@
 """What a recall returns."""
 
+import math
 from collections import Counter
 from dataclasses import InitVar, dataclass
 from functools import cached_property
@@ -59,6 +60,9 @@ class Hit:
         (terms, vector, least), vectors = self._asked, self.memory.vectors
         count = 0 if vectors is None else len(vectors)
         texts, has_vectors = passages_behind(self.memory.text, count)
+        if has_vectors and count == 1 and vector is not None and vectors is not None:  # the usual, and quick
+            own = vectors[0]
+            return texts[0], min(float(own.dot(vector)) / math.sqrt(own.dot(own)), 1.0)
         scores = _ALL_TERMS * _shares_of(terms, texts)
         if vector is None or vectors is None:
             return texts[scores.argmax()], None

@@ -11,6 +11,7 @@ from starlette.types import Send
 
 from longhold.domain.errors import InvalidInput
 from longhold.http import bodies, limits
+from longhold.http.batching import VectorRecalls
 from longhold.http.calls.call import Body, Call, Caller, Needs
 from longhold.http.errors import JSON, response_to
 from longhold.http.idempotency import Key, RecentKeys
@@ -23,7 +24,7 @@ _CHUNK_BYTES = 256 << 10
 
 class Answering:
     def __init__(self, service: Service) -> None:
-        self._service, self._keys = service, RecentKeys()
+        self._service, self._keys, self._recalls = service, RecentKeys(), VectorRecalls(service)
 
     async def answer(self, call: Call, request: Request, token: Token, send: Send) -> int:
         call.check(token)
@@ -46,6 +47,8 @@ class Answering:
             caller.key = key.request
             reply = self._keys.check(key) or await self._service.in_thread(work)
             self._keys.add(key, reply)
+        elif call.name == "recall" and self._recalls.takes(given):
+            reply = await self._recalls.recall(**given)
         else:
             reply = await self._service.in_thread(work)
         return Response(to_json(reply), media_type=JSON)

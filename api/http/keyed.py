@@ -7,7 +7,7 @@ from typing import Any
 from longhold.actors.client.connection import Connection
 from longhold.actors.protocols import RouterCalls
 from longhold.domain.errors import NotFound
-from longhold.domain.history.commands import Command, Forget
+from longhold.domain.history.commands import Command, Forget, Remember
 from longhold.domain.history.events import Events
 
 
@@ -28,6 +28,9 @@ class KeyedConnection:
         return events
 
     def write_counting(self, command: Command) -> int:
+        # An import's other commands hold only what the store lacks: they differ at a retry, and are safe.
+        if not isinstance(command, Remember) or command.only_new:
+            return self._connection.write_counting(command)
         return self._connection.ask(RouterCalls.write_counting, self._next_id(), command, True)
 
     def __getattr__(self, name: str) -> Any:

@@ -6,10 +6,15 @@ from uuid import uuid4
 import pytest
 from serving import serving, without_embedder
 
+import longhold
+
 
 @pytest.fixture(scope="session")
 def server(tmp_path_factory):
     folder = without_embedder(tmp_path_factory.mktemp("served") / "store")
+    with longhold.open(folder, runtime="in-process") as store:
+        store.remember("It fixes the vectors' length, before a generated request can.", vector=[1, 1])
+        store.shutdown()
     options = "--allow-host", "memory.test", "--allow-origin", "https://app.test"
     with serving(folder, *options) as server:
         yield server

@@ -97,6 +97,10 @@ def test_an_import_is_whole_once_and_within_the_tokens_namespaces(server, call, 
     assert send(b"", "file=notes.csv").cause.startswith("there is no argument 'file'")
     assert [send("\ufeffnote\r\ncafé\r\n".encode()).json["stored"] for _ in "12"] == [1, 1]
     assert [each["text"] for each in call("browse")["memories"]] == ["café"]
+    chat = json.dumps([{"role": "user", "content": "hello"}]).encode()
+    path = "/v1/import_file?format=transcript&session=s"
+    replies = [server.request("POST", path, chat, token, {"Idempotency-Key": "chat"}).json for _ in "12"]
+    assert [(each["source"], each["stored"]) for each in replies] == [("transcript", 1), ("transcript", 0)]
 
 
 @pytest.mark.parametrize(
@@ -137,3 +141,21 @@ def test_health_and_metrics(server, call, namespace):
     assert values["longhold_http_request_seconds_count", "remember", "200"] >= 1
     assert values["longhold_events",] == server.call("status")["store"]["events"]
     assert values["longhold_backend_healthy", "db"] == 1 and namespace not in text
+
+
+def test_recalls_that_come_at_once_each_get_their_own_answer(server, namespace):
+    vectors = [[1, n / 10] for n in range(30)]
+    for name in (namespace, f"{namespace}-other"):
+        records = [{"id": str(n), "text": name, "vector": vector} for n, vector in enumerate(vectors)]
+        server.call("remember_many", records=records, namespace=name)
+
+    def nearest(n):
+        vector, name = vectors[n % 5 * 2] if n % 7 else [0, 0], f"{namespace}-other" if n % 2 else namespace
+        reply = server.post("recall", {"vector": vector, "namespace": name, "k": 1})
+        if n % 7 == 0:
+            return "all zeros" in reply.cause
+        [hit] = reply.json["hits"]
+        return (hit["memory"]["id"], hit["memory"]["text"]) == (str(n % 5 * 2), name)
+
+    with ThreadPoolExecutor(16) as threads:
+        assert all(threads.map(nearest, range(200)))

@@ -133,10 +133,13 @@ class ListNamespaces(Nothing, total=False):
 class Export(Nothing, total=False):
     namespace: Annotated[str | Names | None, Field(description="By default, all that the token has.")]
     format: Literal["jsonl", "parquet"]
+    vectors: bool
 
 
 class Import(InNamespace, total=False):
-    format: Literal["jsonl", "json", "csv", "tsv", "parquet"]
+    format: Annotated[str, Field(description="As for longhold import. The default is JSON.")]
+    session: str
+    dry_run: bool
     text_column: str
     metadata_columns: list[str]
     date_format: str

@@ -129,6 +129,9 @@ class Imported(TypedDict):
     stored: int
     namespaces: dict[str, int]
     metadata_columns: list[str]
+    source: str | None
+    left_out: dict[str, int]
+    sample: list[str]
 
 
 class Rights(TypedDict):

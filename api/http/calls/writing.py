@@ -3,7 +3,6 @@
 import hashlib
 from typing import cast
 
-from longhold.access import Forbidden
 from longhold.http.calls import arguments, replies
 from longhold.http.calls.call import Body, Caller, Needs, call, named
 
@@ -57,9 +56,7 @@ def forget_all(caller: Caller, given: arguments.ForgetAll) -> replies.ForgottenC
 
 @call(Needs.WRITING, Body.UPLOAD)
 def import_file(caller: Caller, given: arguments.Import) -> replies.Imported:
-    """Stores the rows of the file that is the body, by default JSON Lines. One bad row stops them all."""
+    """Stores the rows of the file that is the body, by default JSON. One bad row stops them all."""
     assert caller.file
-    if not caller.token.access.sees_store:
-        raise Forbidden("import_file needs a token for all namespaces")
-    done = caller.once.import_file(caller.file, **named(given))
+    done = caller.once.import_file(caller.file, **named(given), check_namespace=caller.token.access.to_write)
     return cast(replies.Imported, {name: getattr(done, name) for name in replies.Imported.__annotations__})
