@@ -29,10 +29,11 @@ def csv_rows(
 ) -> Iterator[tuple[int, dict[str, str | None]]]:
     """Each row after its line. Cells lose the spaces around them, and blank or missing ones are None."""
     csv.field_size_limit(max(csv.field_size_limit(), _LARGEST_CELL))
-    top = list(islice(file, HEADER_WITHIN))
-    while top and _is_blank(top[-1]) and all(map(_is_blank, top)) and (more := file.readline()):
-        top.append(more)
-    if top and (stated := _EXCELS_DELIMITER.fullmatch(top[0])):
+    blank = 0
+    while (first := file.readline()) and _is_blank(first):
+        blank += 1
+    top = [first, *islice(file, HEADER_WITHIN - 1)]
+    if stated := _EXCELS_DELIMITER.fullmatch(first):
         delimiter, top[0] = delimiter or stated[1], "\n"
     if delimiter and (len(delimiter) != 1 or delimiter in '"\r\n '):
         raise InvalidInput(f"delimiter {delimiter!r:.80}: it must be one character, and no quote or space")
@@ -43,7 +44,7 @@ def csv_rows(
     is_fenced = any(line.startswith("```") for line in top[:above])  # copied from Markdown
     reader = csv.reader(chain(top[above:], file), delimiter=delimiter, skipinitialspace=True, strict=True)
     header: list[str] = []
-    line = above + 1
+    line = start = blank + above + 1
     try:
         for cells in reader:
             cells = [cell.strip() for cell in cells]
@@ -55,12 +56,12 @@ def csv_rows(
                 # Even a blank cell too many may mean that an unquoted delimiter has shifted the rest.
                 if len(cells) > len(header):
                     raise csv.Error(
-                        f"it has {len(cells)} cells, and the header (line {above + 1}) has {len(header)}. "
+                        f"it has {len(cells)} cells, and the header (line {start}) has {len(header)}. "
                         f"The header must name the text column, and a cell with {delimiter!r} needs quotes"
                     )
                 cells += [""] * (len(header) - len(cells))
                 yield line, {name: cell or None for name, cell in zip(names, cells, strict=True)}
-            line = above + reader.line_num + 1
+            line = start + reader.line_num
     except csv.Error as error:
         cause = str(error).replace("unexpected end of data", "a quote is never closed")
         raise InvalidInput(f"line {line}: {cause}") from None
@@ -116,6 +117,6 @@ def _is_blank(line: str) -> bool:
 
 def _delimiter_in(header: str) -> str:
     try:
-        return csv.Sniffer().sniff(header[:10_000], _DELIMITERS).delimiter
+        return csv.Sniffer().sniff(header[:2_000], _DELIMITERS).delimiter
     except csv.Error:  # there is one column
         return ","

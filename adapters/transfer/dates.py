@@ -12,6 +12,7 @@ from typing import Any
 from longhold.adapters.transfer.record_files import Row
 from longhold.domain.conversation.messages import from_unix
 from longhold.domain.errors import InvalidInput
+from longhold.domain.model.times import to_microseconds
 
 # Seconds or milliseconds since 1973. A smaller number may be a year, or a spreadsheet's count of days.
 _UNIX = re.compile(r"(\d{9,10}|\d{13})(\.\d+)?")
@@ -19,6 +20,7 @@ _NUMERIC = re.compile(r"(\d\d?)([./-]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)(.*)")
 _ORDERS = {"day first": "%d/%m/{}", "month first": "%m/%d/{}", "year first": "%y/%m/%d"}
 _ONE_ORDER = re.compile(r"^\d{4}[./-]|\b(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)", re.IGNORECASE)
 _ZONE_BEFORE_OFFSET = re.compile(r"(GMT|UTC)(?=[+-])")  # dateutil would turn the sign round
+_ADVICE = "give its date format, such as '%d/%m/%Y' or '%m/%d/%Y'"
 _NOT_WRITTEN = datetime(2000, 1, 1), datetime(2004, 3, 2)
 
 
@@ -52,9 +54,6 @@ def with_dates(
                 waiting = spool.seek(0)
     for doubts in orders.doubts.values():
         raise InvalidInput(f"{next(iter(doubts.values()))}, and no other date tells which: {_ADVICE}")
-
-
-_ADVICE = "give its date format, such as '%d/%m/%Y' or '%m/%d/%Y'"
 
 
 class _Orders:
@@ -91,8 +90,8 @@ def read_time(value: Any, date_format: str | None = None) -> Any:
             return datetime.strptime(text, date_format)
     if _UNIX.fullmatch(text):
         return from_unix(float(text))
-    with suppress(ValueError):
-        datetime.fromisoformat(text)
+    with suppress(InvalidInput):
+        to_microseconds(text, "a time")
         return value
     return (_ONE_ORDER.search(text) and _parsed(text)) or value
 
