@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, TypeVar, cast
 from longhold.actors.protocols import PartitionCalls, RouterCalls
 from longhold.actors.runtime.calls import Actor
 from longhold.actors.runtime.protocol import Gone, Repairing, Runtime
-from longhold.adapters.partition.indexing.index_file import UnsoundIndex
+from longhold.adapters.partition.indexing.segments import UnsoundIndex
 from longhold.adapters.partition.partition import Partition
 from longhold.adapters.partition.search import Search
 from longhold.adapters.partition.steps import take_turn
@@ -138,9 +138,8 @@ class PartitionHost(PartitionCalls):
         self._paused = {ticket: read for ticket, read in self._paused.items() if read.paused_at > oldest}
         tasks = {f"save index {number}": status for number, status in self._saves.items()}
         for number, partition in self._open.items():
-            partition.check()
-            partition.retry_saving()
-            tasks[f"save index {number}"] = partition.save_health.status
+            partition.tend()
+            tasks[f"save index {number}"] = partition.saver.health.status
             if partition.graph and partition.graph.preparing:
                 tasks[f"build graph {number}"] = partition.graph.health.status
         return tasks
@@ -199,7 +198,7 @@ class PartitionHost(PartitionCalls):
     def _close(self, number: int) -> None:
         (partition := self._open.pop(number)).close()
         del self._users[number]
-        self._saves[number] = partition.save_health.status
+        self._saves[number] = partition.saver.health.status
 
     def close(self) -> None:
         self._paused.clear()

@@ -18,9 +18,10 @@ def with_room(array: Array, length: int) -> Array:
 
 
 class Columns:
-    def __init__(self, arrays: Mapping[str, Array]) -> None:
+    def __init__(self, arrays: Mapping[str, Array], length: int | None = None) -> None:
+        """Past `length`, the arrays are zeros that it may grow into."""
         self._arrays = dict(arrays)
-        self._length = len(next(iter(arrays.values())))
+        self._length = len(next(iter(arrays.values()))) if length is None else length
 
     @classmethod
     def zeros(cls, types: Mapping[str, Any], length: int = 0, room: int = 0) -> "Columns":

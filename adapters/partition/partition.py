@@ -1,6 +1,5 @@
 """One open partition: its events, their index, and the overlay that says which are still current."""
 
-import threading
 from pathlib import Path
 
 import numpy as np
@@ -8,22 +7,18 @@ from xxhash import xxh3_64_hexdigest
 
 from longhold.adapters.folder_watch import FolderWatch
 from longhold.adapters.partition.contents import Contents
+from longhold.adapters.partition.indexing import segments
 from longhold.adapters.partition.indexing.index import Index
-from longhold.adapters.partition.indexing.index_file import arrays_in, map_index, remove_indexes, save_index
+from longhold.adapters.partition.indexing.saving import IndexSaver
 from longhold.adapters.partition.kernels.bitmaps import add_rows, remove_rows, to_bitmap, words_for
 from longhold.adapters.partition.outline import Outline
 from longhold.adapters.partition.vectors import graph
 from longhold.adapters.partition.vectors.graph_file import GraphFile
-from longhold.adapters.storage.arrow_files import page_in
 from longhold.adapters.storage.event_files import Changes
 from longhold.domain.columns import Columns, with_room
-from longhold.domain.health import TaskHealth
 from longhold.domain.history.events import NEVER
 from longhold.domain.query.queries import Scope
 from longhold.domain.ragged import Array
-
-# Reopening indexes at most this many rows again, or a sixteenth of the partition.
-_CHECKPOINT_ROWS = 1 << 15
 
 
 class Partition:
@@ -41,21 +36,12 @@ class Partition:
         self._current_or_superseded = np.zeros(0, np.uint64)
         self._expiring = Columns.zeros({"row": np.int64, "at": np.int64})
         self._first_expiry = NEVER
-        self._folder, self._capacity = changes.folder, changes.capacity
         self._watch = FolderWatch(changes.folder)
         self._snapshot: tuple[Index, Contents] | None = None
-        self._saving = threading.Thread()
-        self.save_health = TaskHealth()
         self.graph: graph.Graph | None = None
         self._graph_file: GraphFile | None = None
-
-        file = map_index(Path(changes.folder)) if changes.folder else None
-        arrays = arrays_in(file) if file else None
-        if arrays and changes.is_active:
-            page_in(array.data for array in arrays.values())
-        self.index = Index(arrays, file)
-        self._saved_in = file.path if file else None
-        self._saved_rows = len(self.index)
+        self.saver = IndexSaver(changes.folder)
+        self.index = self.saver.index
         self.advance(changes, check_index=True)
 
     def __len__(self) -> int:
@@ -65,10 +51,11 @@ class Partition:
         """Drops what it has seen. The changes must not start after its position."""
         if changes.since > self.position:
             raise ValueError(f"changes since {changes.since} leave a gap after {self.position}")
-        start, self._folder, self._snapshot = len(self), changes.folder, None
+        start, self._snapshot = len(self), None
+        self.saver.folder, self._is_active = changes.folder, changes.is_active
         self.check()
         try:
-            outdated = self._take_in(changes, check_index)
+            self._take_in(changes, check_index)
             if start < len(self):
                 self._add_rows(start)
         finally:
@@ -83,15 +70,12 @@ class Partition:
             remove_rows(self._current, rows)
             remove_rows(self._current_or_superseded, rows)
         self.position = max(self.position, changes.through)
-        unsaved = len(self) - self._saved_rows
-        if (
-            outdated
-            or unsaved >= max(_CHECKPOINT_ROWS, len(self) // 16)
-            or (unsaved and len(self) == changes.capacity)
-        ):
-            self._save_in_background()
-        if self._folder and (check_index or start < len(self) == changes.capacity):
-            self._renew_graph(is_full=len(self) == changes.capacity)
+        is_full = len(self) == changes.capacity
+        due = len(self) if is_full else len(self) - len(self) % segments.ROWS
+        if self.index.outdated or due > self.saver.rows:
+            self._save(due)
+        if changes.folder and (check_index or (is_full and start < len(self))):
+            self._renew_graph(is_full)
 
     def check(self) -> None:
         """Raises if a mapped file has been damaged. Whatever reads them calls this before and after."""
@@ -104,28 +88,28 @@ class Partition:
         self._snapshot = snapshot = self._snapshot or (self.index.snapshot(), self.contents.snapshot())
         return snapshot
 
-    def retry_saving(self) -> None:
-        if self.save_health.should_retry and not self._saving.is_alive():
-            self._save_in_background()
+    def tend(self) -> None:
+        """Tries a failed save again, and frees the memory of what has been saved."""
+        self.check()
+        if self.saver.health.should_retry and not self.saver.is_busy:
+            self._save()
+        if self.saver.leave_heap():
+            self._snapshot = None
+            self._page_in()
 
     def remove_other_indexes(self) -> None:
         """After an erasure: any but its own may hold the words."""
-        self.finish_saving()
-        if self._folder:
-            remove_indexes(Path(self._folder), but=self._saved_in)
+        self.saver.finish()
+        if self.saver.folder:
+            self.saver.remove_others()
 
     def checkpoint(self) -> None:
-        if self._saved_rows < len(self):
-            self._save_in_background()
-        self.finish_saving()
-
-    def finish_saving(self) -> None:
-        if self._saving.is_alive():
-            self._saving.join()
+        self._save(len(self))
+        self.saver.finish()
 
     def close(self) -> None:
         """Nothing is written after this returns."""
-        self.finish_saving()
+        self.saver.finish()
         if self._graph_file:
             self._graph_file.abandon()
 
@@ -140,18 +124,17 @@ class Partition:
             remove_rows(visible, self._expiring["row"][self._expiring["at"] <= scope.now])
         return visible
 
-    def _take_in(self, changes: Changes, check_index: bool) -> bool:
-        """Maps and indexes the new events. Whether the saved index is outdated."""
+    def _take_in(self, changes: Changes, check_index: bool) -> None:
+        """Maps and indexes the new events."""
         if changes.through >= self.position and changes.event_files != self.contents.event_files:
             self._watch = FolderWatch(changes.folder)  # the folder may be new
             self.contents.adopt(changes.event_files, changes.is_active)
         if len(tail := changes.tail) and (seen := self.first + len(self) - int(tail.numbers[0])) < len(tail):
             self.contents.append(tail.slice(seen, len(tail)) if seen else tail)
-        outdated = check_index and self._match_index()
-        if len(self.index) < len(self):
-            self.index = self.index.in_memory()
-            self.index.catch_up(self.contents)
-        return outdated
+        if check_index:
+            self._match_index()
+            self._page_in()
+        self.index.catch_up(self.contents)
 
     def _current_at(self, scope: Scope, at: int) -> Array:
         columns, retired_by = self.index.columns, self._overlay["retired_by"]
@@ -183,49 +166,37 @@ class Partition:
             self._namespaces |= {int(hashes.min()), int(hashes.max())}
             self.lone_namespace = min(self._namespaces) if len(self._namespaces) == 1 else None
 
-    def _match_index(self) -> bool:
-        """Erases from the index what is erased from the events. Whether the saved index is outdated."""
-        self.finish_saving()
+    def _match_index(self) -> None:
+        """Erases from the index what is erased from the events."""
         if not len(self.index):
-            return False
+            return
         if len(self.index) <= len(self):
             checksums = np.concatenate([batch.head["checksum"] for batch in self.contents.batches_from(0)])
             changed = np.flatnonzero(checksums[: len(self.index)] != self.index.columns["checksum"])
             if not len(changed):
-                return False
+                return
             head = self.contents.take(changed).head
             # A version that has only lost its successor's id is indexed as it was.
             unlinked = head["superseded"] & (
                 head["recorded_at"] == self.index.columns["recorded_at"][changed]
             )
             if (head["forgotten"] | unlinked).all():
-                self.index = self.index.in_memory()
-                self.index.erase(changed[~unlinked], checksums[changed[~unlinked]])  # it copies the columns
-                self.index.columns["checksum"][changed] = checksums[changed]
-                return True
-        self.index, self._saved_rows = Index(), 0
-        return True
+                self.index.rewrite(changed, checksums[changed], ~unlinked)
+                return
+        self.index.clear()
 
     def _renew_graph(self, is_full: bool) -> None:
         if self._graph_file:
             self._graph_file.abandon()
-        file = GraphFile(Path(self._folder), xxh3_64_hexdigest(self.index.columns["checksum"].data))
+        file = GraphFile(Path(self.saver.folder), xxh3_64_hexdigest(self.index.columns["checksum"].data))
         file.remove_outdated()
         self._graph_file = file
         self.graph = graph.Graph(file, self.contents) if is_full and len(self) >= graph.LEAST_ROWS else None
 
-    def _save_in_background(self) -> None:
-        self.finish_saving()
+    def _save(self, rows: int = 0) -> None:
         self.contents.check()  # an index made from damaged events would outlive their repair
-        self.index = self.index.in_memory()
-        self._saved_rows, self._saved_in = len(self), None
-        self._saving = threading.Thread(target=self._save, args=(Path(self._folder), self.index.to_arrays()))
-        self._saving.start()
+        self.saver.save(rows)
 
-    def _save(self, folder: Path, arrays: dict[str, Array]) -> None:
-        with self.save_health.attempt():
-            self._saved_in = save_index(folder, arrays)
-            # A full index can leave the heap. Only an erasure changes it, and that waits for this thread.
-            file = map_index(folder) if len(arrays["checksum"]) == self._capacity else None
-            if file and file.path == self._saved_in:
-                self.index, self._snapshot = self.index.mapped_from(file), None
+    def _page_in(self) -> None:
+        if self._is_active:
+            self.index.page_in()

@@ -11,7 +11,7 @@ from traces import contents, fill, places_with
 
 from longhold.adapters import folder_watch
 from longhold.adapters.partition import contents as partition_contents
-from longhold.adapters.partition.indexing import index, index_file
+from longhold.adapters.partition.indexing import index, index_file, segments
 from longhold.adapters.storage.event_files import EventFile
 from longhold.domain.model.drafts import new_draft, to_events
 
@@ -37,8 +37,9 @@ def recalled(store, query, namespace="user1"):
 
 
 @pytest.fixture(params=[1000, 2], ids=["active", "frozen"])
-def mapped(request, open_store):
+def mapped(request, open_store, monkeypatch):
     """A store whose partitions have mapped their files and saved indexes."""
+    monkeypatch.setattr(segments, "ROWS", 2)  # only a full segment stays mapped
     store = open_store(partition_capacity=request.param)
     store.remember("the zebra is striped", id="zebra", namespace="user1", vector=[1, 0.5, 0.25])
     store.remember("a plain horse", id="horse", namespace="user2", vector=[0, 1, 0])
@@ -136,7 +137,8 @@ def test_verify_finds_and_repairs_a_damaged_index(open_store):
     assert recalled(store, "zebra", "default") == ["zebra"]
 
 
-def test_a_byte_flipped_anywhere_changes_no_answer(open_store):
+def test_a_byte_flipped_anywhere_changes_no_answer(open_store, monkeypatch):
+    monkeypatch.setattr(segments, "ROWS", 12)
     store, chance = open_store(partition_capacity=32), np.random.default_rng(0)
     expected = fill(store)
 

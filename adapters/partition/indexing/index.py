@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from functools import lru_cache
+from itertools import pairwise, starmap
 
 import numpy as np
 
 from longhold.adapters.partition.contents import Contents
-from longhold.adapters.partition.indexing.index_file import UnsoundIndex, arrays_in
-from longhold.adapters.partition.indexing.postings import Postings, Run
-from longhold.adapters.partition.vectors.codes import Codes, vectors_of
-from longhold.adapters.storage.arrow_files import MappedFile
+from longhold.adapters.partition.indexing import segments
+from longhold.adapters.partition.indexing.postings import Postings, Run, arrays_of, runs_in
+from longhold.adapters.partition.indexing.segments import Segment
+from longhold.adapters.partition.vectors.codes import LISTS, CodeList, Codes, codes_without, vectors_of
+from longhold.adapters.storage.arrow_files import page_in
 from longhold.adapters.text.analysis import analyse_memory
 from longhold.domain.columns import Columns
 from longhold.domain.history.events import HEAD, Events
@@ -56,38 +58,24 @@ def session_term(session_hash: int) -> bytes:
 
 
 class Index:
-    """It is either mapped from a file and only read, or wholly in memory, where damage cannot reach it."""
+    """Its full segments are read from their files, once they are saved. The rest is in memory."""
 
-    def __init__(self, arrays: Mapping[str, Array] | None = None, file: MappedFile | None = None) -> None:
-        self.file = file
-        self.columns = (
-            Columns({name: arrays[name].view(type) for name, type in _TYPES.items()})
-            if arrays
-            else Columns.zeros(_TYPES)
-        )
-        self.total_length = int(self.columns["length"].sum())
-        self.postings = Postings.from_arrays(arrays or {})
-        self.codes = Codes.from_arrays(arrays) if arrays and "centre" in arrays else None
+    def __init__(self, saved: Sequence[Segment] = ()) -> None:
+        self.outdated: set[int] = set()  # the segments whose rows have changed since they were saved
+        self.codes: Codes | None = None
+        self._join([each if each.size == segments.ROWS else each.in_memory() for each in saved])
 
     def __len__(self) -> int:
         return len(self.columns)
 
     def check(self, reread: bool = False) -> None:
-        if self.file and not self.file.is_sound(reread):
-            raise UnsoundIndex(self.file.path)
+        for segment in self._mapped.values():
+            segment.check(reread)
 
-    def in_memory(self) -> Index:
-        """One that may be changed and saved. A copy is checked once it is made, so it takes in no damage."""
-        if not self.file:
-            return self
-        self.check()
-        arrays = {name: array.copy() for name, array in arrays_in(self.file).items()}
-        self.check(reread=True)
-        return self._with_same_planes(Index(arrays))
-
-    def mapped_from(self, file: MappedFile) -> Index:
-        """The same index, from the file that it was saved in."""
-        return self._with_same_planes(Index(arrays_in(file), file))
+    def page_in(self) -> None:
+        arrays = [*self.columns.as_dict().values(), *(a for run in self.postings.runs for a in run)]
+        arrays += [self.codes.first.lines, self.codes.further.lines] if self.codes else []
+        page_in(array.data for array in arrays if array.size)
 
     def snapshot(self) -> Index:
         """For reading: later changes leave it alone."""
@@ -97,22 +85,29 @@ class Index:
             snapshot.codes = Codes(codes.centre, codes.signs, copy(codes.first), copy(codes.further))
         return snapshot
 
-    def to_arrays(self) -> dict[str, Array]:
-        return {
-            **self.columns.as_dict(),
-            **self.postings.to_arrays(),
-            **(self.codes.to_arrays() if self.codes else {}),
-        }
+    def segment(self, number: int) -> Segment:
+        if number in self._mapped:
+            return self._mapped[number]
+        rows = slice(number * segments.ROWS, (number + 1) * segments.ROWS)
+        columns = {name: column[rows] for name, column in self.columns.as_dict().items()}
+        runs = [run for run in self.postings.runs if run.segment == number]
+        return Segment(columns | (self.codes.to_arrays(rows) if self.codes else {}) | arrays_of(runs))
+
+    def replace(self, changed: Mapping[int, Segment]) -> None:
+        """Takes these segments in place of its own, with the same rows."""
+        self._join([changed.get(at) or self.segment(at) for at in range(segments.count_of(len(self)))])
+
+    def clear(self) -> None:
+        self.outdated.update(range(segments.count_of(len(self))))
+        self._join([])
 
     def catch_up(self, contents: Contents) -> None:
         """Takes in the rows that it does not have yet."""
         start = len(self)
         if start == contents.size:
             return
-        batches = list(_in_bulk(contents.batches_from(start)))
-        for events in batches:
-            self._add_terms_and_columns(events)
-        if self.codes and not any(start < size <= len(self) for size in _CENTRED_AT):
+        batches = list(_batches_from(contents, start))
+        if self.codes and not any(start < size <= contents.size for size in _CENTRED_AT):
             for events in batches:
                 self.codes.append(events)
         elif (
@@ -120,23 +115,43 @@ class Index:
             if self.codes
             else max(set().union(*map(dimensions_of, batches)), default=0)
         ):
+            self.replace({number: segment.in_memory() for number, segment in self._mapped.items()})
+            self.outdated.update(range(segments.count_of(start)))
             self.codes = _codes_for(contents, dimensions)
+        for events in batches:
+            self._add_terms_and_columns(events)
+            if len(self) % segments.ROWS == 0:
+                self.postings.merge_last_segment()
 
-    def erase(self, rows: Array, checksums: Array) -> None:
-        """Leaves no trace of these rows, which are now tombstones with these checksums."""
-        self.columns = Columns({name: column.copy() for name, column in self.columns.as_dict().items()})
-        self.total_length -= int(self.columns["length"][rows].sum())
-        for column in self.columns.as_dict().values():
-            column[rows] = 0
-        self.columns["checksum"][rows], self.columns["forgotten"][rows] = checksums, True
-        self.postings = self.postings.without(rows)
-        if self.codes:
-            self.codes.erase(rows)
+    def rewrite(self, rows: Array, checksums: Array, are_erased: Array) -> None:
+        """These rows' events now have these checksums. Of the erased ones it leaves no trace."""
+        numbers, changed = rows // segments.ROWS, {}
+        for number in np.unique(numbers).tolist():
+            own = numbers == number
+            changed[number] = _without(self.segment(number).in_memory().arrays, rows[own & are_erased])
+            changed[number].arrays["checksum"][rows[own] % segments.ROWS] = checksums[own]
+        self.replace(changed)
+        self.outdated.update(changed)
 
-    def _with_same_planes(self, index: Index) -> Index:
-        if index.codes and self.codes:
-            index.codes.first.planes = self.codes.first.planes  # or the next query lays them out
-        return index
+    def _join(self, parts: Sequence[Segment]) -> None:
+        """Everything is made anew, so that a snapshot keeps what it has."""
+        has_codes = bool(parts) and "centre" in parts[0].arrays
+        wholes = segments.joined(parts, [*_TYPES, *(LISTS if has_codes else ())]) if parts else {}
+        self._mapped = {number: each for number, each in enumerate(parts) if each.source}
+        self.columns = (
+            Columns({name: wholes[name][0] for name in _TYPES}, wholes["checksum"][1])
+            if parts
+            else Columns.zeros(_TYPES)
+        )
+        self.total_length = int(self.columns["length"].sum())
+        self.postings = Postings([run for each in parts for run in runs_in(each.arrays)])
+        before, self.codes = self.codes, None
+        if has_codes:
+            first, further = (CodeList(*wholes[name]) for name in LISTS)
+            if before:  # or the next query lays them out. No query selects a row that was erased
+                first.planes, further.planes = before.first.planes, before.further.planes
+            centre, signs = (parts[0].arrays[name].copy() for name in ("centre", "signs"))
+            self.codes = Codes(centre, signs, first, further)
 
     def _add_terms_and_columns(self, events: Events) -> None:
         head = events.head
@@ -174,6 +189,23 @@ class Index:
         )
 
 
+def _without(arrays: Mapping[str, Array], rows: Array) -> Segment:
+    """A copy of a segment, in which these rows are tombstones."""
+    columns = {name: arrays[name].copy() for name in _TYPES}
+    for name, column in columns.items():
+        column[rows % segments.ROWS] = name == "forgotten"
+    runs = [run.without(rows) for run in runs_in(arrays)]
+    return Segment(columns | codes_without(arrays, rows) | arrays_of(runs))
+
+
+def _batches_from(contents: Contents, row: int) -> Iterator[Events]:
+    """The events from this row on, cut where a segment ends."""
+    for batch in _in_bulk(contents.batches_from(row)):
+        cuts = range(segments.ROWS - row % segments.ROWS, len(batch), segments.ROWS)
+        yield from starmap(batch.slice, pairwise([0, *cuts, len(batch)])) if cuts else [batch]
+        row += len(batch)
+
+
 def _in_bulk(batches: Iterator[Events]) -> Iterator[Events]:
     """Joins small batches, since each one costs a run."""
     small: list[Events] = []
@@ -199,6 +231,6 @@ def _codes_for(contents: Contents, dimensions: int) -> Codes:
         if len(sample) >= 128:
             centre = (sample / np.linalg.norm(sample, axis=1, keepdims=True)).mean(axis=0)
     codes = Codes.around(centre)
-    for events in _in_bulk(contents.batches_from(0)):
+    for events in _batches_from(contents, 0):
         codes.append(events)
     return codes

@@ -1,6 +1,7 @@
 """The inverted index: which rows have a term, and how often. Keywords and filters share it.
 
 It is a few immutable runs, each with its terms sorted, so that a range of terms is one slice of rows.
+A run has rows of only one segment.
 """
 
 from __future__ import annotations
@@ -11,6 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from longhold.adapters.partition.indexing import segments
 from longhold.adapters.partition.kernels.kernel import helper, kernel, reads
 from longhold.adapters.partition.kernels.native import ONE, address_of, prefetch, view
 from longhold.domain.query.terms import Span
@@ -41,6 +43,10 @@ class Run(NamedTuple):
         offsets, data = Ragged.of(distinct)
         return cls(offsets, np.frombuffer(data, np.uint8), *_grouped(postings, len(distinct)))
 
+    @property
+    def segment(self) -> int:
+        return int(self.rows[0]) // segments.ROWS
+
     def without(self, rows: Array) -> Run:
         kept = ~np.isin(self.rows, rows, kind="table")
         starts = np.concatenate([[0], kept.cumsum()])[self.starts]
@@ -52,37 +58,24 @@ class Run(NamedTuple):
 
 class Postings:
     def __init__(self, runs: Sequence[Run] = ()) -> None:
-        self._runs = list(runs)
+        self.runs = list(runs)
         self._lines = list(map(_line, runs))
         self._table = np.array(self._lines, np.int64).reshape(-1, 6)
 
-    @classmethod
-    def from_arrays(cls, arrays: Mapping[str, Array]) -> Postings:
-        count = sum(name.startswith("run_rows_") for name in arrays)
-        return cls([Run(*(arrays[f"run_{field}_{at}"] for field in Run._fields)) for at in range(count)])
-
-    def to_arrays(self) -> dict[str, Array]:
-        return {
-            f"run_{field}_{at}": a for at, run in enumerate(self._runs) for field, a in run._asdict().items()
-        }
-
     def add(self, run: Run) -> None:
         """Its rows must come after all earlier ones."""
-        runs = self._runs
-        while runs and len(runs[-1].rows) <= min(4 * len(run.rows), _LARGEST_MERGE - len(run.rows)):
-            run = Run(*_merged(tuple(runs.pop()), tuple(run)))
-        self._lines[len(runs) :] = [_line(run)]
-        runs.append(run)
-        self._table = np.array(self._lines, np.int64)
+        self._push(run, 4)
+
+    def merge_last_segment(self) -> None:
+        """Once it is full, since each run costs a search some time."""
+        if self.runs:
+            self._push(self.runs.pop(), _LARGEST_MERGE)
 
     def snapshot(self) -> Postings:
         """For reading: it keeps the runs that a later `add` merges away."""
         snapshot = copy(self)
-        snapshot._runs = self._runs.copy()
+        snapshot.runs = self.runs.copy()
         return snapshot
-
-    def without(self, rows: Array) -> Postings:
-        return Postings([run.without(rows) for run in self._runs])
 
     def slices(self, spans: Sequence[Span]) -> Array:
         """Good until the next `add`."""
@@ -91,13 +84,35 @@ class Postings:
 
     def containing(self, span: Span, needle: bytes) -> Iterator[Array]:
         """The rows of the span's terms that have the needle after the span's own prefix."""
-        for run, (first, end) in zip(
-            self._runs, _lower_bounds(self._table, *_bounds_of([span])), strict=True
-        ):
+        for run, (first, end) in zip(self.runs, _lower_bounds(self._table, *_bounds_of([span])), strict=True):
             offsets = run.offsets[first : end + 1]
             found = contains(offsets, run.data, len(span[0]), np.frombuffer(needle, np.uint8))
             starts = run.starts[first : end + 1]
             yield run.rows[starts[0] : starts[-1]][found.repeat(np.diff(starts))].astype(np.int64)
+
+    def _push(self, run: Run, factor: int) -> None:
+        """Merges it with the runs before it, while they are at most so many times its size."""
+        runs = self.runs
+        while (
+            runs
+            and len(runs[-1].rows) <= min(factor * len(run.rows), _LARGEST_MERGE - len(run.rows))
+            and runs[-1].segment == run.segment
+        ):
+            run = Run(*_merged(tuple(runs.pop()), tuple(run)))
+        self._lines[len(runs) :] = [_line(run)]
+        runs.append(run)
+        self._table = np.array(self._lines, np.int64)
+
+
+def runs_in(arrays: Mapping[str, Array]) -> list[Run]:
+    count = sum(name.startswith("run_rows_") for name in arrays)
+    return [Run(*(arrays[f"run_{field}_{at}"] for field in Run._fields)) for at in range(count)]
+
+
+def arrays_of(runs: Sequence[Run]) -> dict[str, Array]:
+    """Runs that an erasure has emptied are left out."""
+    kept = (run for run in runs if len(run.rows))
+    return {f"run_{field}_{at}": a for at, run in enumerate(kept) for field, a in run._asdict().items()}
 
 
 def _bounds_of(spans: Sequence[Span]) -> tuple[Array, Array]:
