@@ -216,7 +216,7 @@ class Search(Searches):
         by_scan = partial(nearest, self._contents.table, codes, wanted)
         if partition.graph and not self._scope.as_of:  # strength was greater then
             return partition.graph.nearest(vectors, wanted, by_scan)
-        return by_scan(vectors)
+        return by_scan(vectors).top
 
     def _keyword_slices(self, terms: list[bytes]) -> Steps[Array]:
         """A line for each term, and a column for each run of each namespace."""

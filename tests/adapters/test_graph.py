@@ -1,6 +1,7 @@
 """The graph of a full partition gives the scan's answers, and is only a cache."""
 
 import signal
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -14,11 +15,11 @@ VECTORS, QUERIES = np.split(clustered(np.random.default_rng(3), 32).astype(np.fl
 
 @pytest.fixture
 def graphs(monkeypatch):
-    """Those that partitions make. They are due at once, and used whatever the clock says."""
+    """Those that partitions make. They are due at once, and count as reading nothing."""
     made, init = [], graph.Graph.__init__
     monkeypatch.setattr(graph.Graph, "__init__", lambda self, *given: made.append(self) or init(self, *given))
-    monkeypatch.setattr(graph.Cost, "of", lambda self, units: -units)
-    for name, value in {"LEAST_ROWS": 1000, "LOAD_AFTER": 1, "BUILD_AFTER": 1, "SLOW_SCAN": -9}.items():
+    at_once = {"LEAST_ROWS": 1000, "LOAD_AFTER": 1, "BUILD_AFTER": 1, "HEAVY_SCAN": 0, "LINKS": 0}
+    for name, value in at_once.items():
         monkeypatch.setattr(graph, name, value)
     return made
 
@@ -47,10 +48,10 @@ def test_it_serves_broad_queries_and_leaves_narrow_ones_to_the_scan(full, graphs
     assert recall_of(answers, scores) >= 0.98
     assert answers[0][0].parts["meaning"] == pytest.approx(scores[0].max(), abs=1e-5)
     for below, by_graph in ((7, True), (2, False)):
-        before, scores[:, np.arange(ROWS) % 10 >= below] = ready.cost.units, -9
+        before, scores[:, np.arange(ROWS) % 10 >= below] = ready.queries, -9
         answers = full.recall_many(vectors=QUERIES, where={"metadata.tenth": {"$lt": below}})
         assert recall_of(answers, scores) >= 0.98
-        assert (ready.cost.units > before) == by_graph
+        assert (ready.queries > before) == by_graph
 
 
 def test_what_it_cannot_settle_goes_to_the_scan(open_store, graphs):
@@ -62,7 +63,7 @@ def test_what_it_cannot_settle_goes_to_the_scan(open_store, graphs):
     scores[0, nearest] = -9
     hits = store.recall(vector=QUERIES[0], where={"id": {"$nin": list(map(str, nearest))}})
     assert recall_of([hits], scores[:1]) == 1
-    assert ready.cost.units
+    assert ready.unsettled
 
 
 def test_a_saved_graph_is_loaded_and_a_damaged_one_built_again(full, graphs, open_store):
@@ -92,17 +93,30 @@ def test_a_forgotten_vector_is_hidden_at_once_and_erased_with_the_graph(full, gr
     assert full.recall(vector=VECTORS[8])[0].memory.id == "8"
 
 
-def test_a_graph_that_costs_more_than_the_scan_is_let_go(full, graphs, monkeypatch):
+def test_a_graph_that_reads_more_than_the_scan_is_let_go(full, graphs, monkeypatch):
     assert prepared(full, graphs)
-    monkeypatch.setattr(graph.Cost, "of", lambda self, units: units)
-    full.recall_many(vectors=np.tile(QUERIES, (3, 1)))
+    monkeypatch.setattr(graph, "LINKS", 1000)
+    full.recall(vector=QUERIES[0])
     assert graphs[-1].ready is None
 
 
-def test_none_is_built_beside_a_fast_scan(full, graphs, monkeypatch):
-    monkeypatch.setattr(graph, "SLOW_SCAN", 0)
-    full.recall_many(vectors=QUERIES)
-    assert graphs[-1].preparing is None
+def test_a_graph_pays_less_the_fewer_queries_it_settles():
+    ready = graph.Ready(SimpleNamespace(dim=384), 64, np.zeros(0), 0, queries=900)
+    assert ready.pays(64, graph.HEAVY_SCAN) and not ready.pays(512, graph.HEAVY_SCAN)
+    ready.unsettled = 900
+    assert not ready.pays(64, graph.HEAVY_SCAN)
+
+
+def test_one_is_built_only_for_vectors_that_make_the_scan_read_much(open_store, graphs, monkeypatch):
+    """A scan of these rows reads one tile of planes, of 262 kB, and then what that does not rule out."""
+    monkeypatch.setattr(graph, "HEAVY_SCAN", 600_000)
+    alike = VECTORS[0] + 1e-4 * VECTORS[: ROWS // 2]
+    for name, vectors in {"light": VECTORS, "heavy": np.vstack([alike, VECTORS[ROWS // 2 :]])}.items():
+        load(store := open_store(name, partition_capacity=ROWS), vectors)
+        store.recall_many(vectors=vectors[:5])
+        print(name, graphs[-1]._scan_bytes)
+        assert (graphs[-1].preparing is not None) == (name == "heavy")
+    graphs[-1].preparing.join()
 
 
 def test_hnswlib_for_another_cpu_leaves_recall_to_the_scan(full, graphs, tmp_path, monkeypatch):

@@ -104,5 +104,5 @@ class IndexSaver:
 
 
 def _follows(segment: Segment, earlier: Segment) -> bool:
-    centres = (each.arrays.get("centre", ()) for each in (segment, earlier))
-    return earlier.size == segments.ROWS and np.array_equal(*centres)
+    centre, earlier_centre = (each.arrays.get("centre", ()) for each in (segment, earlier))
+    return earlier.size == segments.ROWS and np.array_equal(centre, earlier_centre)

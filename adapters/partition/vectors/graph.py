@@ -2,14 +2,14 @@
 
 The graph knows only cosines. It settles a query when no row beyond its nearest could reach the top, with
 all the strength that there is. Any other query goes to the scan, so filters and strength stay before the cut.
+The cost of each way is the bytes that it reads, so no choice depends on how busy the machine is.
 """
 
 import threading
-import time
 from collections import deque
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -18,14 +18,14 @@ from longhold.adapters.partition.kernels.bitmaps import count_rows
 from longhold.adapters.partition.kernels.kernel import kernel, reads, writes
 from longhold.adapters.partition.kernels.native import has_bit, offer
 from longhold.adapters.partition.vectors.codes import vectors_of
-from longhold.adapters.partition.vectors.graph_file import GraphFile
-from longhold.adapters.partition.vectors.nearest import Wanted
+from longhold.adapters.partition.vectors.graph_file import LINKS, GraphFile
+from longhold.adapters.partition.vectors.nearest import Scanned, Wanted
 from longhold.adapters.partition.vectors.scores import STRENGTH, Top, empty_top, strength_part, strength_parts
 from longhold.domain.health import TaskHealth
 from longhold.domain.ragged import Array
 
 LEAST_ROWS = 200_000
-SLOW_SCAN = 1.5e-3  # seconds a query: a graph cannot beat a faster scan by enough to pay
+HEAVY_SCAN = 16_000_000  # bytes a query: a graph cannot beat a lighter scan by enough to pay
 # Broad queries before a graph is worth its memory, and before it is worth building.
 LOAD_AFTER, BUILD_AFTER = 200, 5_000
 TARGET_RECALL = 0.99
@@ -35,24 +35,22 @@ _TRUSTED = 4  # only the nearest quarter of what the graph visits is reliably in
 _SAMPLE = 100
 
 
+Scan = Callable[[Array], Scanned]
+
+
 @dataclass
-class Cost:
-    seconds: float = 0.0
-    units: int = 0
-
-    def add(self, began: float, units: int) -> None:
-        self.seconds, self.units = self.seconds + time.perf_counter() - began, self.units + units
-
-    def of(self, units: int) -> float:
-        return units * self.seconds / max(self.units, 1)
-
-
-class Ready(NamedTuple):
+class Ready:
     hnsw: Any
     effort: int
     owners: Array  # the row of each vector
     strongest: float  # strength only fades, so this stays a bound
-    cost: Cost  # by effort, with the scans that it fell back on
+    queries: int = 0
+    unsettled: int = 0  # of those, the ones that went on to the scan
+
+    def pays(self, effort: int, scan_bytes: float) -> bool:
+        """Whether it reads less than the scans that it spares. It starts with some credit."""
+        most_read = effort * 2 * LINKS * 4 * self.hnsw.dim  # each step compares a vector's neighbours
+        return bool(most_read < scan_bytes * (1 - self.unsettled / (self.queries + _SAMPLE)))
 
 
 class Graph:
@@ -63,33 +61,33 @@ class Graph:
         self._file, self._contents = file, contents
         self._unsaved: Any = None  # kept so that a retry need not build it again
         self._due_after = LOAD_AFTER if file.exists() else BUILD_AFTER
-        self._scans = Cost()
+        self._scans = self._bytes_scanned = 0  # of broad queries
         self._asked: deque[Array] = deque(maxlen=_SAMPLE)
 
-    def nearest(self, queries: Array, wanted: Wanted, scan: Callable[[Array], Top]) -> Top:
-        """By whichever way has been the cheaper for such a query."""
+    def nearest(self, queries: Array, wanted: Wanted, scan: Scan) -> Top:
+        """By whichever way reads less for such a query."""
         if self.preparing and self.health.should_retry and not self.preparing.is_alive():
             self._start_preparing(wanted.strength)
         if (share := count_rows(wanted.selected) / self._contents.size) < _BROAD:
-            return scan(queries)
-        began, ready = time.perf_counter(), self.ready
-        if ready and self._is_cheaper(ready, effort := int(ready.effort * max(wanted.k / 10, 1) / share)):
-            top = _by_graph(ready, effort, queries, wanted, scan)
-            ready.cost.add(began, effort * len(queries))
-            if not self._is_cheaper(ready, ready.effort):
+            return scan(queries).top
+        if ready := self.ready:
+            effort = int(ready.effort * max(wanted.k / 10, 1) / share)
+            if ready.pays(effort, self._scan_bytes):
+                return _by_graph(ready, effort, queries, wanted, scan)
+            if not ready.pays(ready.effort, self._scan_bytes):
                 self.ready = None  # it is not worth its memory
-            return top
-        top = scan(queries)
-        self._scans.add(began, len(queries))
+            return scan(queries).top
+        top, read = scan(queries)
         if not self.preparing:
+            self._scans, self._bytes_scanned = self._scans + len(queries), self._bytes_scanned + read
             self._asked.extend(queries[-_SAMPLE:].copy())
-            if self._scans.units >= self._due_after and self._scans.of(1) > SLOW_SCAN:
+            if self._scans >= self._due_after and self._scan_bytes > HEAVY_SCAN:
                 self._start_preparing(wanted.strength)
         return top
 
-    def _is_cheaper(self, ready: Ready, effort: int) -> bool:
-        is_trial = ready.cost.units < _SAMPLE * ready.effort and effort <= ready.effort / _BROAD
-        return is_trial or (ready.cost.units > 0 and ready.cost.of(effort) < self._scans.of(1))
+    @property
+    def _scan_bytes(self) -> float:
+        return self._bytes_scanned / self._scans
 
     def _start_preparing(self, strength: tuple[Any, ...]) -> None:
         batches, asked = list(self._contents.batches_from(0)), np.array(self._asked)
@@ -104,7 +102,7 @@ class Graph:
                     hnsw = self._file.load(asked.shape[1]) or self._file.build(vectors)
                     self._contents.check(reread=True)  # a graph of damaged vectors would outlive their repair
                     if hnsw and (effort := _least_effort(hnsw, vectors, asked)):
-                        self.ready = Ready(hnsw, effort, owners, strongest, Cost())
+                        self.ready = Ready(hnsw, effort, owners, strongest)
                     self._unsaved = hnsw
                 if self._unsaved:
                     self._file.save(self._unsaved)
@@ -130,19 +128,22 @@ def _least_effort(hnsw: Any, batches: Sequence[Array], asked: Array) -> int | No
     return None
 
 
-def _by_graph(ready: Ready, effort: int, queries: Array, wanted: Wanted, scan: Callable[[Array], Top]) -> Top:
+def _by_graph(ready: Ready, effort: int, queries: Array, wanted: Wanted, scan: Scan) -> Top:
     ready.hnsw.set_ef(effort)
+    ready.queries += len(queries)
     try:
         labels, distances = ready.hnsw.knn_query(queries, effort // _TRUSTED, num_threads=1)
     except RuntimeError:  # it found fewer
-        return scan(queries)
+        ready.unsettled += len(queries)
+        return scan(queries).top
     scores, rows = empty_top(len(queries), wanted.k, wanted.floor)
     nearest = ready.owners[labels], 1 - distances
     unsettled = _settle(
         *nearest, wanted.selected, wanted.strength, ready.strongest, wanted.floor, scores, rows
     )
     if len(unsettled):
-        scores[unsettled], rows[unsettled] = scan(queries[unsettled])
+        ready.unsettled += len(unsettled)
+        scores[unsettled], rows[unsettled] = scan(queries[unsettled]).top
     return scores, rows
 
 

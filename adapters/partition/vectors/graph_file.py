@@ -14,7 +14,7 @@ from longhold.adapters.storage.arrow_files import digest_of, is_sound
 from longhold.domain.ragged import Array
 
 FORMAT = 1
-_LINKS = 16
+LINKS = 16
 _BUILD_EFFORT = 100
 _VECTORS_AT_ONCE = 512
 
@@ -42,7 +42,7 @@ class GraphFile:
     def build(self, batches: Sequence[Array]) -> Any:
         """Labels the vectors by their order. Takes minutes, of the time that no one else wants."""
         index = new_index(batches[0].shape[1])
-        index.init_index(sum(map(len, batches)), _LINKS, _BUILD_EFFORT)
+        index.init_index(sum(map(len, batches)), LINKS, _BUILD_EFFORT)
         with ThreadPoolExecutor(1, initializer=_run_when_idle) as idle:
             for vectors in batches:
                 for at in range(0, len(vectors), _VECTORS_AT_ONCE):

@@ -42,27 +42,32 @@ class Wanted(NamedTuple):
     margins: Margins
 
 
-def nearest(table: Array, codes: Codes, wanted: Wanted, queries: Array) -> Top:
+class Scanned(NamedTuple):
+    top: Top
+    bytes_read: int  # for all the queries. Unlike their time, it does not depend on the machine
+
+
+def nearest(table: Array, codes: Codes, wanted: Wanted, queries: Array) -> Scanned:
     scans = [_scan_of(table, codes.first, wanted.selected, wanted)]
     if len(further := codes.further):
         scans.append(_scan_of(table, further, places_of(further.lines, wanted.selected), wanted))
     scores, rows = empty_top(len(queries), wanted.k, wanted.floor)
 
-    def fill(share: slice) -> None:
+    def fill(share: slice) -> int:
         asked = codes.centre, codes.signs, queries[share], wanted.floor, wanted.margins.fine
-        for scan in scans:
-            scan((*asked, scan is not scans[0]), wanted.strength, scores[share], rows[share])
+        top = scores[share], rows[share]
+        return sum(scan((*asked, scan is not scans[0]), wanted.strength, *top) for scan in scans)
 
     work = len(queries) * max(count_rows(wanted.selected) // _CODES_A_QUERY, 1) if len(queries) > 1 else 0
     if (threads := min(work // _QUERIES_A_THREAD, len(queries), _THREADS)) > 1:
         step = -(-len(queries) // threads)
-        list(_pool.map(fill, (slice(at, at + step) for at in range(0, len(queries), step))))
+        read = sum(_pool.map(fill, (slice(at, at + step) for at in range(0, len(queries), step))))
     else:
-        fill(slice(None))
-    return scores, rows
+        read = fill(slice(None))
+    return Scanned((scores, rows), read)
 
 
-def _scan_of(table: Array, codes: CodeList, selected: Array, wanted: Wanted) -> Callable[..., None]:
+def _scan_of(table: Array, codes: CodeList, selected: Array, wanted: Wanted) -> Callable[..., int]:
     if count_rows(selected) <= max(_FEW, len(codes) // _NARROW):
         return partial(scan_codes, table, codes.lines, selected)
     (planes := codes.planes).catch_up(codes.lines, wanted.strength[0])

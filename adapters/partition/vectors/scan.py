@@ -1,5 +1,7 @@
 """The vector search. Planes bound the score of every selected row roughly, and codes bound the promising
 ones finely. Only a row that could still reach the top is scored from its real vectors.
+
+Each kernel returns how many bytes of planes, codes and vectors it read, as the measure of its work.
 """
 
 from typing import Any
@@ -16,6 +18,7 @@ from longhold.adapters.partition.vectors.planes import (
     BITS,
     DIGITS,
     EXTREMES,
+    READ,
     TILE,
     count_agreeing,
     most_agreeing,
@@ -65,10 +68,10 @@ def _prefetch_vector(address: int, dimensions: int) -> None:
 )  # fmt: skip
 def _judge(
     table: Array, lines: Array, places: Array, query: Any, strength: Any, scores: Array, rows: Array
-) -> None:
+) -> int:
     """Offers those of these codes' rows to the top whose fine bound reaches it. Each row counts once."""
     (vector, query_distance, weighed, floor, may_repeat), peak, weight = query, strength[0], strength[5]
-    bounds = np.empty(len(places), np.float32)
+    bounds, scored = np.empty(len(places), np.float32), 0
     for at, place in enumerate(places):
         if at + 32 < len(places):
             ahead = np.int64(lines.ctypes.data) + places[at + 32] * lines.strides[0]
@@ -90,11 +93,12 @@ def _judge(
                 _prefetch_vector(addresses[step + 3], len(vector))
             row = row_of(lines, places[at])
             if bounds[at] >= scores[0] and row != last:
-                similarity, last = cosine(table, row, vector), row
+                similarity, last, scored = cosine(table, row, vector), row, scored + 1
                 may_count = similarity >= floor and similarity + weight * peak[row] >= scores[0]
                 if may_count and not (may_repeat and row in rows):
                     offer(scores, rows, similarity + strength_part(strength, row), row)
             bounds[at] = _NEVER
+    return 8 * lines.shape[1] * len(places) + 4 * len(vector) * scored
 
 
 @helper
@@ -107,11 +111,13 @@ def _prepare(asked: Any, line: int, turned: Array) -> Any:
 @kernel(TABLE, LINES, _BITMAP, _ASKED, STRENGTH, *_TOPS, fastmath=True)
 def scan_codes(
     table: Array, lines: Array, selected: Array, asked: Any, strength: Any, scores: Array, rows: Array
-) -> None:
+) -> int:
     """For few selected codes. Adds to each query's top."""
-    places, turned = to_rows(selected), np.empty(asked[1].shape[1], np.float32)
+    places, turned, read = to_rows(selected), np.empty(asked[1].shape[1], np.float32), 0
     for line in range(len(scores)):
-        _judge(table, lines, places, _prepare(asked, line, turned), strength, scores[line], rows[line])
+        query = _prepare(asked, line, turned)
+        read += _judge(table, lines, places, query, strength, scores[line], rows[line])
+    return read
 
 
 @helper
@@ -151,11 +157,11 @@ def _bound_blocks(
 def scan_planes(
     bits: Array, extremes: Array, leanings: Array, table: Array, lines: Array, selected: Array, asked: Any,
     strength: Any, scores: Array, rows: Array,
-) -> None:  # fmt: skip
+) -> int:  # fmt: skip
     """For many selected codes. Adds to each query's top."""
     turned, weight = np.empty(bits.shape[1], np.float32), np.float32(strength[5])
     digits = np.empty((-(-len(selected) // TILE), DIGITS * TILE), np.uint64)
-    best = np.full(len(selected), _NEVER, np.float32)
+    best, read = np.full(len(selected), _NEVER, np.float32), 0
     for line in range(len(scores)):
         query, left = _prepare(asked, line, turned), selected.copy()
         chosen, flips, angles = choose_planes(turned, query[1], leanings)
@@ -163,6 +169,7 @@ def scan_planes(
             own = selected[tile * TILE : (tile + 1) * TILE]
             if own.any():
                 count_agreeing(bits[tile], chosen, flips, digits[tile])
+                read += 8 * READ * TILE
                 _bound_blocks(
                     own, digits[tile], extremes[tile], query[1], angles, weight, best[tile * TILE :]
                 )
@@ -175,4 +182,5 @@ def scan_planes(
                     if _rough_bound(extremes[tile], at, query[1], angles[count], weight) < bar:
                         break
                     left[block], taken[block] = left[block] ^ having, taken[block] | having
-            _judge(table, lines, to_rows(taken), query, strength, scores[line], rows[line])
+            read += _judge(table, lines, to_rows(taken), query, strength, scores[line], rows[line])
+    return read
