@@ -32,8 +32,8 @@ class Outline:
         enough = by_end[min(int(counts[by_end].cumsum().searchsorted(limit)), len(starts) - 1)]
         bar = greatest[enough]
         may_hold = (least < bar) | (least == bar) & (places <= places[enough])
-        rows = to_rows(selected * may_hold.repeat(BLOCK_WORDS)[: len(selected)])
-        return rows
+        kept: Array = to_rows(selected * may_hold.repeat(BLOCK_WORDS)[: len(selected)])
+        return kept
 
     def one_of_each_namespace(self, columns: Columns, selected: Array) -> Array:
         """A selected row for each namespace that has one."""
