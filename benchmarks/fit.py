@@ -65,7 +65,7 @@ def cases_of(store, sets):
             vectors = store._embedding.embed([question.text for question in chat.questions])
             for question, vector in zip(chat.questions, vectors, strict=True):
                 query = analyse_question(question.text, scope.now, UTC, vector)
-                found = store._reader.read(scope, partial(gather, query=query, size=POOL))
+                [found] = store._reader.read(scope, partial(gather, queries=[query], size=POOL))
                 yield Case(name, fold, question, query, found, ids[found.rows.number - first])
 
 

@@ -37,6 +37,7 @@ T = TypeVar("T")
 Search = tuple[int, int | None, Scope, str, tuple[Any, ...], int]  # the arguments of `PartitionCalls.search`
 _AT_ONCE = 32  # calls in flight, each of which may take a connection. The reads under way share them
 _FEW_HITS, _FEW_NAMESPACES = 256, 16  # a partition ranks this many in one turn
+_QUERIES_A_ROUND = 32  # their candidates are all in memory at once
 _under_way: list[None] = []  # an item for each read of this process
 os.register_at_fork(after_in_child=_under_way.clear)
 
@@ -186,7 +187,8 @@ class Snapshot:
     def recall(self, queries: list[TextQuery], k: int, min_similarity: float | None) -> Recalled:
         if self._takes_one_turn(queries, k):
             return self._with_memories(self.ask(self.frozen, Searches.recall, queries, k, min_similarity)[0])
-        each = (self._with_memories(recall_text(self, query, k, min_similarity)) for query in queries)
+        batches = (queries[at : at + _QUERIES_A_ROUND] for at in range(0, len(queries), _QUERIES_A_ROUND))
+        each = (self._with_memories(recall_text(self, some, k, min_similarity)) for some in batches)
         counts, memories, names, parts = zip(*each, strict=True)
         return Recalled([*chain(*counts)], [*chain(*memories)], names[0], np.concatenate(parts))
 
@@ -211,21 +213,16 @@ class Snapshot:
     def are_several(self) -> bool:
         return bool(self._with_statistics())
 
-    def statistics(self, query: TextQuery) -> list[Statistics]:
-        answers = self.ask(self._with_statistics(), Searches.statistics, query)
-        return [counts for answer in answers for counts in answer]
+    def statistics(self, queries: list[TextQuery]) -> list[list[Statistics]]:
+        return self.ask(self._with_statistics(), Searches.statistics, queries)
 
-    def pools(self, query: TextQuery, size: int, whole: Statistics | None) -> list[tuple[Statistics, Rows]]:
-        return [
-            pool
-            for answer in self.ask(self._with_statistics(), Searches.pools, query, size, whole)
-            for pool in answer
-        ]
+    def pools(
+        self, asked: list[tuple[TextQuery, Statistics | None]], size: int
+    ) -> list[list[tuple[Statistics, Rows]]]:
+        return self.ask(self._with_statistics(), Searches.pools, asked, size)
 
-    def turns_around(self, query: TextQuery, seeds: Rows) -> list[Rows]:
-        return [
-            turns for answer in self.ask(self.frozen, Searches.turns_around, query, seeds) for turns in answer
-        ]
+    def turns_around(self, asked: list[tuple[TextQuery, Rows]]) -> list[list[Rows]]:
+        return self.ask(self.frozen, Searches.turns_around, asked)
 
     def fetch(self, numbers: Array) -> Events:
         events = Events.concat(self.ask(self._holding(numbers), Searches.fetch, numbers))

@@ -12,7 +12,7 @@ from longhold.adapters.partition.indexing.index import prefix, session_term
 from longhold.adapters.partition.kernels.bitmaps import count_rows, to_bitmap, to_rows
 from longhold.adapters.partition.partition import Partition
 from longhold.adapters.partition.selection import Selection
-from longhold.adapters.partition.steps import finish, in_batches, parts_of
+from longhold.adapters.partition.steps import finish, in_batches, one_by_one, parts_of
 from longhold.adapters.partition.vectors.nearest import EXACT, POOL, TOP, Margins, Wanted, nearest
 from longhold.adapters.partition.vectors.scores import Top, best_first, cosines, empty_top, strength_parts
 from longhold.domain.history.events import HEAD, Events
@@ -99,7 +99,7 @@ class Search(Searches):
         for query in queries:
             if found:
                 yield
-            found.append(recall_text(_AtOnce(self), query, k, min_similarity))
+            found.append(recall_text(_AtOnce(self), [query], k, min_similarity))
         return Found.concat(found)
 
     def shortlist(self, query: TextQuery, k: int) -> Found:
@@ -115,17 +115,37 @@ class Search(Searches):
         parts = np.array([rows[kept] + self._partition.first, strengths[kept]]).T
         return Found([len(parts)], self._events(rows[kept]), COLUMNS[:2], parts)
 
-    def statistics(self, query: TextQuery) -> Steps[list[Statistics]]:
+    def statistics(self, queries: list[TextQuery]) -> Steps[list[Statistics]]:
+        return one_by_one(map(self._statistics_of, queries))
+
+    def pools(
+        self, asked: list[tuple[TextQuery, Statistics | None]], size: int
+    ) -> Steps[list[tuple[Statistics, Rows]]]:
+        return one_by_one(self._pool(query, size, whole) for query, whole in asked)
+
+    def turns_around(self, asked: list[tuple[TextQuery, Rows]]) -> Steps[list[Rows]]:
+        return one_by_one(self._turns_around(query, seeds) for query, seeds in asked)
+
+    def fetch(self, numbers: Array) -> Events:
+        """Those of these events that are in this partition."""
+        return self._events(numbers[self._places_of(numbers)] - self._partition.first)
+
+    def page(self, numbers: Array) -> tuple[Array, Events]:
+        """Of these events, the first in this partition that there is room for, and their places."""
+        places = self._places_of(numbers)
+        rows = numbers[places] - self._partition.first
+        count = max(int(self._contents.sizes(rows).cumsum().searchsorted(self._room)), 1)
+        return places[:count], self._contents.take(rows[:count])
+
+    def _statistics_of(self, query: TextQuery) -> Steps[Statistics]:
         counts = []
         for at in range(0, max(len(query.terms), 1), MAX_TERMS):
             slices = yield from self._keyword_slices(query.terms[at : at + MAX_TERMS])
             counts.append(self._statistics(slices))
             yield
-        return [counts[0]._replace(rows_with_term=np.concatenate([each.rows_with_term for each in counts]))]
+        return counts[0]._replace(rows_with_term=np.concatenate([each.rows_with_term for each in counts]))
 
-    def pools(
-        self, query: TextQuery, size: int, whole: Statistics | None
-    ) -> Steps[list[tuple[Statistics, Rows]]]:
+    def _pool(self, query: TextQuery, size: int, whole: Statistics | None) -> Steps[tuple[Statistics, Rows]]:
         """The best rows by each kind of search. `whole` is of all partitions, if there are others."""
         slices, selected = (yield from self._keyword_slices(query.terms)), self._selection.rows
         statistics, columns = self._statistics(slices), self._index.columns
@@ -161,9 +181,9 @@ class Search(Searches):
         for at in range(_ROWS_A_STEP, len(rows), _ROWS_A_STEP):
             yield
             pool = pool.joined(self._candidates(query, slices, rows[at : at + _ROWS_A_STEP]))
-        return [(statistics, pool)]
+        return statistics, pool
 
-    def turns_around(self, query: TextQuery, seeds: Rows) -> Steps[list[Rows]]:
+    def _turns_around(self, query: TextQuery, seeds: Rows) -> Steps[Rows]:
         sessions = self._index.postings.slices(
             [exactly(session_term(each)) for each in seeds.session.tolist()]
         )
@@ -171,18 +191,7 @@ class Search(Searches):
         rows = words.turns_around(
             sessions, self._selection.rows, self._index.columns["created_at"], *places, REACH
         )
-        return [self._candidates(query, (yield from self._keyword_slices(query.terms)), rows)]
-
-    def fetch(self, numbers: Array) -> Events:
-        """Those of these events that are in this partition."""
-        return self._events(numbers[self._places_of(numbers)] - self._partition.first)
-
-    def page(self, numbers: Array) -> tuple[Array, Events]:
-        """Of these events, the first in this partition that there is room for, and their places."""
-        places = self._places_of(numbers)
-        rows = numbers[places] - self._partition.first
-        count = max(int(self._contents.sizes(rows).cumsum().searchsorted(self._room)), 1)
-        return places[:count], self._contents.take(rows[:count])
+        return self._candidates(query, (yield from self._keyword_slices(query.terms)), rows)
 
     def _places_of(self, numbers: Array) -> Array:
         first = self._partition.first
@@ -270,14 +279,16 @@ class _AtOnce:
     def __init__(self, search: Search) -> None:
         self._search, self.fetch = search, search.fetch
 
-    def statistics(self, query: TextQuery) -> list[Statistics]:
-        return finish(self._search.statistics(query))
+    def statistics(self, queries: list[TextQuery]) -> list[list[Statistics]]:
+        return [finish(self._search.statistics(queries))]
 
-    def pools(self, query: TextQuery, size: int, whole: Statistics | None) -> list[tuple[Statistics, Rows]]:
-        return finish(self._search.pools(query, size, whole))
+    def pools(
+        self, asked: list[tuple[TextQuery, Statistics | None]], size: int
+    ) -> list[list[tuple[Statistics, Rows]]]:
+        return [finish(self._search.pools(asked, size))]
 
-    def turns_around(self, query: TextQuery, seeds: Rows) -> list[Rows]:
-        return finish(self._search.turns_around(query, seeds))
+    def turns_around(self, asked: list[tuple[TextQuery, Rows]]) -> list[list[Rows]]:
+        return [finish(self._search.turns_around(asked))]
 
 
 def _least(values: Array, count: int) -> Array:

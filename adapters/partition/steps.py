@@ -2,7 +2,7 @@
 
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from longhold.adapters.partition.contents import Contents
@@ -35,6 +35,15 @@ def finish(steps: Steps[T]) -> T:
     while (result := take_turn(steps)) is None:
         pass
     return result
+
+
+def one_by_one(reads: Iterable[Steps[T]]) -> Steps[list[T]]:
+    results: list[T] = []
+    for steps in reads:
+        if results:
+            yield
+        results.append((yield from steps))
+    return results
 
 
 def in_batches(work: Callable[[slice], T], count: int) -> Steps[list[T]]:

@@ -36,7 +36,8 @@ COLUMNS = Match._fields[1:]
 def shortlist(partitions: Partitions, query: TextQuery, k: int) -> Found:
     """The best `k` distinct texts, then the questions that they need. The parts are `COLUMNS`."""
     query = within_limit(partitions, query)
-    statistics, rows, follows = candidates = gather(partitions, query, max(k, POOL), max(k // 2, 1))
+    [candidates] = gather(partitions, [query], max(k, POOL), max(k // 2, 1))
+    statistics, rows, follows = candidates
     if not len(rows.number):
         return Found([0], Events.empty(), COLUMNS, np.zeros((0, len(COLUMNS))))
     order, parts = rank(query, candidates)

@@ -1,4 +1,4 @@
-"""The rounds of a text query over any number of partitions: pools, neighbouring turns, then the winners."""
+"""The rounds of text queries over any number of partitions: pools, neighbouring turns, then the winners."""
 
 from collections.abc import Sequence
 from functools import reduce
@@ -19,15 +19,15 @@ MAX_TERMS = 64  # a longer query, such as a pasted text, is searched by its rare
 
 
 class Partitions(Protocol):
-    """One snapshot of the partitions, narrowed to a scope."""
+    """One snapshot of the partitions, narrowed to a scope. Each gives a list with an answer for each query."""
 
     @property
     def are_several(self) -> bool: ...
-    def statistics(self, query: TextQuery) -> Sequence[Statistics]: ...
+    def statistics(self, queries: list[TextQuery]) -> Sequence[list[Statistics]]: ...
     def pools(
-        self, query: TextQuery, size: int, whole: Statistics | None
-    ) -> Sequence[tuple[Statistics, Rows]]: ...
-    def turns_around(self, query: TextQuery, seeds: Rows) -> Sequence[Rows]: ...
+        self, asked: list[tuple[TextQuery, Statistics | None]], size: int
+    ) -> Sequence[list[tuple[Statistics, Rows]]]: ...
+    def turns_around(self, asked: list[tuple[TextQuery, Rows]]) -> Sequence[list[Rows]]: ...
     def fetch(self, numbers: Array) -> Events: ...
 
 
@@ -35,32 +35,57 @@ def named_periods(query: TextQuery) -> Between:
     return Between("created_at", [(start, end + DATE_SLACK - 1) for start, end in query.periods])
 
 
-def recall_text(partitions: Partitions, query: TextQuery, k: int, min_similarity: float | None) -> Found:
-    query = within_limit(partitions, query)
-    candidates = gather(partitions, query, max(k, POOL))
+def recall_text(
+    partitions: Partitions, queries: list[TextQuery], k: int, min_similarity: float | None
+) -> Found:
+    """The queries share each round."""
+    queries = [within_limit(partitions, query) for query in queries]
+    ranked = zip(queries, gather(partitions, queries, max(k, POOL)), strict=True)
+    numbers, parts = zip(*(_winners(query, own, k, min_similarity) for query, own in ranked), strict=True)
+    asked = np.arange(len(queries)).repeat(list(map(len, numbers)))
+    events = partitions.fetch(np.concatenate(numbers)) if len(asked) else Events.empty()
+    # One may have been forgotten and erased since the first round.
+    left = ~events.head["forgotten"]
+    counts = np.bincount(asked[left], minlength=len(queries)).tolist()
+    return Found(counts, events.where(left), PARTS, np.concatenate(parts)[left])
+
+
+def gather(
+    partitions: Partitions, queries: list[TextQuery], size: int, most_seeds: int = SEEDS
+) -> list[Candidates]:
+    wholes: Sequence[Statistics | None] = [None] * len(queries)
+    if partitions.are_several:  # a word that is rare in one partition may be common in the store
+        wholes = list(map(_summed, zip(*partitions.statistics(queries), strict=True)))
+    answers = zip(*partitions.pools(list(zip(queries, wholes, strict=True)), size), strict=True)
+    found, seeded = [], {}
+    for at, (query, own) in enumerate(zip(queries, answers, strict=True)):
+        counts, pools = zip(*own, strict=True)
+        statistics, pool = _summed(counts), reduce(Rows.joined, pools)
+        pool = pool.take(_best(pool, query, statistics, size))
+        found.append(Candidates(statistics, pool, None))
+        if len(places := seeds(query, statistics, pool)[:most_seeds]):
+            seeded[at] = places
+    if seeded:
+        around = partitions.turns_around([(queries[at], found[at].rows.take(seeded[at])) for at in seeded])
+        for at, *turns in zip(seeded, *around, strict=True):
+            statistics, pool, _ = found[at]
+            rows = reduce(Rows.joined, turns, pool)
+            places, follows = in_turn(rows, len(pool.number), seeded[at])
+            found[at] = Candidates(statistics, rows.take(places), follows)
+    return found
+
+
+def _winners(
+    query: TextQuery, candidates: Candidates, k: int, min_similarity: float | None
+) -> tuple[Array, Array]:
+    """Their events' numbers, and the parts of their scores."""
     if not len(candidates.rows.number):
-        return Found([0], Events.empty(), PARTS, np.zeros((0, len(PARTS))))
+        return candidates.rows.number, np.zeros((0, len(PARTS)))
     order, parts = rank(query, candidates)
     if min_similarity is not None and query.vector is not None:
         is_near = candidates.rows.cosine[order] >= min_similarity
         order, parts = order[is_near], parts[is_near]
-    events = partitions.fetch(candidates.rows.number[order[:k]])
-    # One may have been forgotten and erased since the first round.
-    left = ~events.head["forgotten"]
-    return Found([int(left.sum())], events.where(left), PARTS, parts[:k][left])
-
-
-def gather(partitions: Partitions, query: TextQuery, size: int, most_seeds: int = SEEDS) -> Candidates:
-    # A word that is rare in one partition may be common in the store.
-    whole = _summed(partitions.statistics(query)) if partitions.are_several else None
-    counts, pools = zip(*partitions.pools(query, size, whole), strict=True)
-    statistics, pool = _summed(counts), reduce(Rows.joined, pools)
-    pool = pool.take(_best(pool, query, statistics, size))
-    if not len(seeded := seeds(query, statistics, pool)[:most_seeds]):
-        return Candidates(statistics, pool, None)
-    rows = reduce(Rows.joined, partitions.turns_around(query, pool.take(seeded)), pool)
-    places, follows = in_turn(rows, len(pool.number), seeded)
-    return Candidates(statistics, rows.take(places), follows)
+    return candidates.rows.number[order[:k]], parts[:k]
 
 
 def _summed(counts: Sequence[Statistics]) -> Statistics:
@@ -71,7 +96,7 @@ def within_limit(partitions: Partitions, query: TextQuery) -> TextQuery:
     """The query with at most `MAX_TERMS`: its rarest."""
     if len(query.terms) <= MAX_TERMS:
         return query
-    having = _summed(partitions.statistics(query)).rows_with_term
+    having = _summed([own for [own] in partitions.statistics([query])]).rows_with_term
     rarest = np.sort(np.lexsort((having, having == 0))[:MAX_TERMS])
     return query._replace(terms=[query.terms[at] for at in rarest], plain_words=query.plain_words[rarest])
 

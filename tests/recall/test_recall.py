@@ -118,6 +118,19 @@ def test_neither_rolls_nor_other_namespaces_change_a_score(open_store):
             assert [hit.score for hit in ours] == pytest.approx([hit.score for hit in theirs])
 
 
+def test_queries_over_several_partitions_share_their_rounds(open_store, monkeypatch):
+    store = open_store(partition_capacity=4)
+    store.remember_many(
+        {"text": f"{WORDS[n]} and {WORDS[n + 1]}", "session": "s" if n < 4 else None} for n in range(10)
+    )
+    queries = ["nowhere", *WORDS[:10], WORDS[0], "nowhere"]
+    alone = [[hit.memory for hit in store.recall(query)] for query in queries]
+    rounds, ask = [], store._reader.ask
+    monkeypatch.setattr(store._reader, "ask", lambda requests: rounds.append(requests) or ask(requests))
+    assert [[hit.memory for hit in hits] for hits in store.recall_many(queries)] == alone
+    assert all(alone[1:-1]) and not alone[0] and len(rounds) == 4
+
+
 def test_a_word_that_is_rare_in_one_partition_only_does_not_fill_the_pool(open_store):
     lines = [f"alpha x{n}" for n in range(110)] + [f"beta y{n}" for n in range(90)]
     lines += [f"beta z{n} and so on and on" for n in range(200)]
