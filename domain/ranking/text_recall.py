@@ -19,7 +19,7 @@ MAX_TERMS = 64  # a longer query, such as a pasted text, is searched by its rare
 
 
 class Partitions(Protocol):
-    """One snapshot of the partitions, narrowed to a scope. Each gives a list with an answer for each query."""
+    """One snapshot of the partitions, narrowed to a scope. Each answers with a list, an item a query."""
 
     @property
     def are_several(self) -> bool: ...

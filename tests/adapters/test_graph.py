@@ -109,12 +109,11 @@ def test_a_graph_pays_less_the_fewer_queries_it_settles():
 
 def test_one_is_built_only_for_vectors_that_make_the_scan_read_much(open_store, graphs, monkeypatch):
     """A scan of these rows reads one tile of planes, of 262 kB, and then what that does not rule out."""
-    monkeypatch.setattr(graph, "HEAVY_SCAN", 600_000)
+    monkeypatch.setattr(graph, "HEAVY_SCAN", 500_000)
     alike = VECTORS[0] + 1e-4 * VECTORS[: ROWS // 2]
     for name, vectors in {"light": VECTORS, "heavy": np.vstack([alike, VECTORS[ROWS // 2 :]])}.items():
         load(store := open_store(name, partition_capacity=ROWS), vectors)
         store.recall_many(vectors=vectors[:5])
-        print(name, graphs[-1]._scan_bytes)
         assert (graphs[-1].preparing is not None) == (name == "heavy")
     graphs[-1].preparing.join()
 

@@ -50,4 +50,4 @@ def both_ways(monkeypatch):
 
     monkeypatch.setattr(Kernel, "__call__", call)
     yield called
-    assert differences == []
+    assert differences == [], differences

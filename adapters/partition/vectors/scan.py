@@ -68,10 +68,10 @@ def _prefetch_vector(address: int, dimensions: int) -> None:
 )  # fmt: skip
 def _judge(
     table: Array, lines: Array, places: Array, query: Any, strength: Any, scores: Array, rows: Array
-) -> int:
+) -> Any:
     """Offers those of these codes' rows to the top whose fine bound reaches it. Each row counts once."""
     (vector, query_distance, weighed, floor, may_repeat), peak, weight = query, strength[0], strength[5]
-    bounds, scored = np.empty(len(places), np.float32), 0
+    bounds = np.empty(len(places), np.float32)
     for at, place in enumerate(places):
         if at + 32 < len(places):
             ahead = np.int64(lines.ctypes.data) + places[at + 32] * lines.strides[0]
@@ -81,6 +81,7 @@ def _judge(
         place = np.uint64(place)
         similarity = cosine_at(query_distance, distance_of(lines, place), fine_angle(weighed, lines, place))
         bounds[at] = similarity + weight * peak[np.uint64(row_of(lines, place))]
+    all_bounds = bounds.copy()
     # The most promising rows go first, so that the bar is nearly final when the rest are judged.
     for bar in (_highest(bounds, 2 * len(scores)), _NEVER):
         passing, last = _reaching(bounds, max(bar, scores[0])), -1
@@ -93,12 +94,14 @@ def _judge(
                 _prefetch_vector(addresses[step + 3], len(vector))
             row = row_of(lines, places[at])
             if bounds[at] >= scores[0] and row != last:
-                similarity, last, scored = cosine(table, row, vector), row, scored + 1
+                similarity, last = cosine(table, row, vector), row
                 may_count = similarity >= floor and similarity + weight * peak[row] >= scores[0]
                 if may_count and not (may_repeat and row in rows):
                     offer(scores, rows, similarity + strength_part(strength, row), row)
             bounds[at] = _NEVER
-    return 8 * lines.shape[1] * len(places) + 4 * len(vector) * scored
+    # Of the vectors, those count that had to be read: which others were depends on how ties are rounded.
+    needed = np.count_nonzero(all_bounds >= scores[0])
+    return 8 * lines.shape[1] * len(places) + 4 * len(vector) * needed
 
 
 @helper
