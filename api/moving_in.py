@@ -20,7 +20,6 @@ from longhold.domain.model import checks, times
 from longhold.domain.model.drafts import Draft
 from longhold.domain.model.labels import key_of
 from longhold.domain.model.memory import to_memories
-from longhold.domain.model.records import RowReader
 from longhold.embedding import Embedding
 from longhold.transcripts import StoredSession
 
@@ -41,7 +40,7 @@ class Newcomers:
 
     def records(self, entries: Iterator[Row], namespace: str) -> Iterator[Row]:
         """Messages wait for others, so that one call looks them all up."""
-        reader, size = RowReader(), 0
+        size = 0
         waiting: list[tuple[str, Said]] = []
         for place, entry in entries:
             if not self._can_store(entry.message.text if isinstance(entry, Said) else entry["text"]):
@@ -52,13 +51,9 @@ class Newcomers:
                 if len(waiting) == _MESSAGES_AT_ONCE or size > _CHARACTERS_AT_ONCE:
                     yield from self._new_messages(waiting, namespace)
                     waiting, size = [], 0
-                continue
-            try:
-                record = reader.record(_mended(entry))
-            except InvalidInput as error:
-                raise InvalidInput(f"{place}: {error}") from None
-            self._count(str(record.get("namespace", namespace)), 1)
-            yield place, record
+            else:
+                self._count(str(entry.get("namespace", namespace)), 1)
+                yield place, _mended(entry)
         yield from self._new_messages(waiting, namespace)
 
     def only_new(self, batches: Iterator[list[Draft]]) -> Iterator[list[Draft]]:
@@ -88,7 +83,7 @@ class Newcomers:
         return written
 
     def _can_store(self, text: Any) -> bool:
-        if text is None or (isinstance(text, str) and (not text or text.isspace())):
+        if isinstance(text, str) and (not text or text.isspace()):
             self._intake.left_out["items without text"] += 1
         elif isinstance(text, str) and len(text.encode(errors="surrogatepass")) > checks.MAX_TEXT_BYTES:
             self._intake.left_out[f"texts over the limit of {checks.MAX_TEXT_BYTES:,} bytes"] += 1

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from longhold.adapters.transfer.readers.entries import Entry, LeftOut, filled, lasting_id, time_of
+from longhold.domain.model.records import RowReader
 
+_CELLS = RowReader()  # which takes a number for a name, and tags as one text
 _MEM0_MARKS = {"user_id", "agent_id", "run_id", "app_id", "hash", "categories"}
 _MEM0_FIELDS = {
     "id",
@@ -29,19 +31,20 @@ def read_mem0(item: dict[str, Any]) -> Iterator[Entry]:
     if "memory" not in item and "relationship" in item:
         yield LeftOut("relations of mem0's graph, which name no user")
         return
-    text, categories = item["memory"], item.get("categories")
-    yield {
+    text = item["memory"] or ""
+    record = {
         "id": item.get("id") or lasting_id(text, item.get("created_at")),
         "text": text,
         "kind": "semantic",
         "namespace": item.get("user_id") or None,
         "session": item.get("run_id") or None,
         "speaker": item.get("actor_id") or None,
-        "tags": categories,
+        "tags": item.get("categories"),
         "created_at": time_of(item.get("created_at")),
         "expires_at": time_of(item.get("expiration_date")),
         "metadata": _metadata(item, _MEM0_FIELDS | _MEM0_DERIVED),
     }
+    yield _CELLS.record(record)
 
 
 def fits_graph(item: dict[str, Any]) -> bool:
@@ -74,13 +77,14 @@ def fits_memory_service(item: dict[str, Any]) -> bool:
 
 
 def read_memory_service(item: dict[str, Any]) -> Iterator[Entry]:
-    yield {
+    record = {
         "id": lasting_id(item["content"], item.get("store") or "default"),
-        "text": item["content"],
+        "text": item["content"] or "",
         "tags": item.get("tags"),
         "created_at": time_of(item.get("created_at") or item.get("created_at_iso")),
         "metadata": _metadata(item, _SERVICE_FIELDS | _SERVICE_DERIVED),
     }
+    yield _CELLS.record(record)
 
 
 def _metadata(item: dict[str, Any], used: set[str]) -> dict[str, Any]:

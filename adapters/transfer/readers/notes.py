@@ -72,8 +72,7 @@ def _fields(front: dict[str, Any]) -> dict[str, Any]:
             tags += rest.pop(key)
     for key in (key for name in _DATES for key in front if key.lower() == name):
         with suppress(InvalidInput):
-            times.to_microseconds(time := read_time(front[key]), key)
-            created_at = time
+            created_at = times.to_datetime(times.to_microseconds(read_time(front[key]), key))
             del rest[key]
             break
     tags = list(filter(None, (tag.strip().removeprefix("#") for tag in tags)))
