@@ -5,7 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from longhold.domain.context.scale import QUESTIONS, STATEMENTS, Scale
+from longhold.domain.context.matters import MATTERS, Matters
+from longhold.domain.context.scale import QUESTIONS, STATEMENTS, Scale, units
 from longhold.domain.ragged import Array
 from longhold.domain.ranking.shortlist import Match
 from longhold.embedding import Embedding
@@ -21,21 +22,26 @@ class Calibration:
         """Of unit length, or None with no model."""
         if not (texts and self.embedding.name):
             return [None] * len(texts)
-        return [vector / np.linalg.norm(vector) for vector in self.embedding.embed_queries(texts)]
+        return list(units(self.embedding.embed_queries(texts)))
 
     def closeness(self, vector: Array | None, matches: Sequence[Match]) -> list[float | None]:
         """Of each one's nearest passage to a query, on the model's `Scale`. None if either has no vector."""
         owned = [match.memory.vectors for match in matches]
-        if vector is None or not (nearest := [_nearest(own, vector) for own in owned if own is not None]):
+        if vector is None or all(own is None for own in owned):
             return [None] * len(matches)
+        nearest = [nearest_passage(own, vector) for own in owned if own is not None]
         found = iter(self._scale.closeness(vector, np.array(nearest)).tolist())
         return [None if own is None else next(found) for own in owned]
+
+    @cached_property
+    def matters(self) -> Matters:
+        return Matters.of(self._scale, self.embedding.embed(MATTERS))
 
     @cached_property
     def _scale(self) -> Scale:
         return Scale.of(self.embedding.embed_queries(QUESTIONS), self.embedding.embed(STATEMENTS))
 
 
-def _nearest(passages: Array, vector: Array) -> Array:
+def nearest_passage(passages: Array, vector: Array) -> Array:
     nearest: Array = passages[(passages @ vector).argmax() if len(passages) > 1 else 0]
     return nearest

@@ -10,13 +10,16 @@ from longhold.adapters.text import topics
 from longhold.adapters.text.analysis import analyse_question
 from longhold.calibration import Calibration
 from longhold.domain.context.block import Block, Context
+from longhold.domain.context.facts import facts_for_sources, name_of, outdated
 from longhold.domain.context.packing import pack
-from longhold.domain.context.relevance import relevant
+from longhold.domain.context.relevance import Judged, relevant
 from longhold.domain.conversation.messages import read_messages
 from longhold.domain.errors import InvalidInput
 from longhold.domain.model import checks
-from longhold.domain.query.filters import Between, Combined, Filter, parse_filter
+from longhold.domain.model.memory import Memory
+from longhold.domain.query.filters import Between, Combined, Filter, Terms, parse_filter
 from longhold.domain.query.queries import Scope, TextQuery
+from longhold.domain.query.terms import ELEMENT, exactly, term_of
 from longhold.domain.ranking.shortlist import Match
 
 _CORE = parse_filter({"tier": "identity_core"})
@@ -54,29 +57,43 @@ class ContextCall:
         core = self._strongest(
             _narrowed(self.scope, _CORE), min(self.max_tokens // _TOKENS_A_FACT + 1, _MOST)
         )
-        if not queries:
-            matches = turns = self._strongest(scope, 2 * k)
+        if not queries or (not queries[-1].periods and topics.asks_for_a_recap(texts[-1])):
+            turns = self._strongest(scope, 2 * k)
+            matches = [Judged(match) for match in turns]
         elif queries[-1].periods and not topics.topic_terms(texts[-1]):
             days = Between("created_at", [(start, end - 1) for start, end in queries[-1].periods])
-            matches = turns = self._strongest(_narrowed(scope, days), 2 * k)
+            turns = self._strongest(_narrowed(scope, days), 2 * k)
+            matches = [Judged(match) for match in turns]
         else:
-            matches, turns = self._matching(scope, queries, k)
+            matches, turns = self._matching(scope, texts, queries, k)
+        if matches and not (queries and _is_about_the_past(texts[-1], queries[-1], scope.now)):
+            stale = outdated(self._made_from(turns))
+            matches = [each for each in matches if name_of(each.match.memory) not in stale]
+            turns = [turn for turn in turns if name_of(turn.memory) not in stale]
         words = _beginnings(queries[0].terms) if queries else []
-        pack(block, core, matches, turns, words, queries[0].vector if queries else None)
+        pack(block, core, facts_for_sources(matches), turns, words, queries[0].vector if queries else None)
         return block.finished()
 
     def _strongest(self, scope: Scope, k: int) -> list[Match]:
         return self.reader.read(scope, lambda at: at.strongest(k))
 
-    def _matching(self, scope: Scope, queries: list[TextQuery], k: int) -> tuple[list[Match], list[Match]]:
+    def _matching(
+        self, scope: Scope, texts: list[str], queries: list[TextQuery], k: int
+    ) -> tuple[list[Judged], list[Match]]:
         """The relevant matches of each query in turn, and all that were found."""
         found = self.reader.read(scope, lambda at: [at.shortlist(query, k) for query in queries])
         chosen = [
-            relevant(own, self.calibration.closeness(query.vector, own))
-            for query, own in zip(queries, found, strict=True)
+            relevant(own, self.calibration.closeness(query.vector, own), topics.is_personal(text))
+            for text, query, own in zip(texts, queries, found, strict=True)
         ]
         matches = [match for row in zip_longest(*chosen) for match in row if match]
         return matches, [match for own in found for match in own]
+
+    def _made_from(self, sources: list[Match]) -> list[Memory]:
+        """The memories that name any of these as a source, superseded ones too."""
+        naming = Terms("sources", [exactly(ELEMENT + term_of(match.memory.id)) for match in sources])
+        scope = self.scope._replace(where=naming, hidden_too=True)
+        return [match.memory for match in self._strongest(scope, _MOST)]
 
     def _count(self, text: str) -> float:
         assert self.count_tokens
@@ -93,6 +110,10 @@ def _readings(query: object) -> list[str]:
         raise InvalidInput(f"query must be a string or a list of messages, not {type(query).__name__}")
     turns = [checks.check_string(turn, "query", checks.MAX_TEXT_BYTES) for turn in turns[-3:]]
     return topics.readings(turns) if turns else []
+
+
+def _is_about_the_past(text: str, query: TextQuery, now: int) -> bool:
+    return topics.asks_for_the_past(text) or any(end <= now for _, end in query.periods)
 
 
 def _narrowed(scope: Scope, condition: Filter | None) -> Scope:

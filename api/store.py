@@ -23,6 +23,7 @@ from longhold.context import ContextCall
 from longhold.domain.config.urls import without_secrets
 from longhold.domain.consolidation.report import Consolidation
 from longhold.domain.context.block import Context
+from longhold.domain.conversation.sent import Sent
 from longhold.domain.errors import InvalidInput, NotFound
 from longhold.domain.history.commands import Forget, Reinforce, Update, remember_all
 from longhold.domain.history.events import Events
@@ -53,6 +54,7 @@ class Store:
     def __init__(self, connection: Connection, embedding: Embedding, zone: tzinfo) -> None:
         self._connection, self._embedding, self._zone = connection, embedding, zone
         self._reader, self._calibration = Reader(connection), Calibration(embedding)
+        self._sent = Sent()
 
     @property
     def path(self) -> Path:
@@ -97,7 +99,7 @@ class Store:
         """
         namespace, session = _checked_namespace(namespace), checks.check_id(session, "session")
         stored = transcripts.StoredSession(self._connection, self._reader, namespace, session)
-        return transcripts.remember_messages(stored, self._embedding, messages, include, fields)
+        return transcripts.remember_messages(stored, self._embedding, self._sent, messages, include, fields)
 
     def update(
         self, id: Name, *, namespace: Name = DEFAULT_NAMESPACE, if_version: int | None = None, **fields: Any

@@ -12,6 +12,7 @@ from longhold.actors.client.reader import Reader
 from longhold.actors.protocols import RouterCalls
 from longhold.domain.conversation.messages import Message, read_messages
 from longhold.domain.conversation.overlap import new_messages
+from longhold.domain.conversation.sent import Sent, hashes_of
 from longhold.domain.errors import InvalidInput
 from longhold.domain.history.commands import Remember
 from longhold.domain.model import checks, times
@@ -23,10 +24,11 @@ from longhold.embedding import Embedding
 from longhold.recall import scope_of
 
 _OF_ONE_MEMORY = ("text", "id", "vector", "supersedes")
+_OVERLAP = 32  # stored messages that line a transcript up with its session
 
 
 def remember_messages(
-    stored: "StoredSession", embedding: Embedding, messages: object, include: Collection[str],
+    stored: "StoredSession", embedding: Embedding, sent: Sent, messages: object, include: Collection[str],
     fields: Mapping[str, Any],
 ) -> list[str]:  # fmt: skip
     """All are checked and embedded before the first is written."""
@@ -35,7 +37,9 @@ def remember_messages(
     fields = {name: value for name, value in fields.items() if name not in _OF_ONE_MEMORY}
     check_fields(fields)
     speaker = {} if fields.get("speaker") is None else {"speaker": fields["speaker"]}
-    records, now = stored.new_records(read_messages(messages, include)), times.now()
+    read, session = read_messages(messages, include), (stored.namespace, stored.name)
+    hashes = hashes_of(read)
+    records, now = stored.new_records(read, sent.known(session, hashes)), times.now()
 
     def to_draft(place: int, record: dict[str, Any]) -> Draft:
         return new_draft({**fields, **record, **speaker}, stored.namespace, now + place)
@@ -48,6 +52,7 @@ def remember_messages(
         with cancelling.batch():  # another sender may have stored some of them meanwhile
             events = stored.connection.write(Remember(to_events(drafts), only_new=True))
         ids += [labels.id for labels in decode_labels(events.labels.values())]
+    sent.note(session, hashes)
     return ids
 
 
@@ -60,11 +65,15 @@ class StoredSession:
     namespace: str
     name: str
 
-    def new_records(self, messages: Sequence[Message]) -> list[dict[str, Any]]:
-        """A record for each message that was never stored, in order. Write them with `only_new`."""
-        unnamed = [at for at, message in enumerate(messages) if message.id is None]
-        new = new_messages([messages[at] for at in unnamed], self.name, self)
-        ids = {unnamed[place]: id for place, id in new.items()} | self._unused_own_ids(messages)
+    def new_records(self, messages: Sequence[Message], known: int = 0) -> list[dict[str, Any]]:
+        """A record for each message that was never stored, in order. Write them with `only_new`.
+
+        The first `known` are expected to be stored. If the end of the list bears that out, only it is read.
+        """
+        start = max(known - _OVERLAP, 0)
+        ids = self._new_ids(messages, start)
+        if start and sorted(ids) != list(range(known, len(messages))):
+            ids = self._new_ids(messages, 0)
         records = []
         for at, time in zip(sorted(ids), _times(messages, sorted(ids)), strict=True):
             speaker, text, *_ = messages[at]
@@ -86,6 +95,13 @@ class StoredSession:
         _, number = (max if last else min)(ends.T.tolist())
         events, _ = self.connection.ask(RouterCalls.page, np.array([number]))
         return next((labels.id for labels in decode_labels(events.labels.values())), None)
+
+    def _new_ids(self, messages: Sequence[Message], start: int) -> dict[int, str]:
+        """By place, from `start` on."""
+        unnamed = [at for at in range(start, len(messages)) if messages[at].id is None]
+        new = new_messages([messages[at] for at in unnamed], self.name, self)
+        own = self._unused_own_ids(messages[start:])
+        return {unnamed[at]: id for at, id in new.items()} | {start + at: id for at, id in own.items()}
 
     def _unused_own_ids(self, messages: Sequence[Message]) -> dict[int, str]:
         """By place. Of two messages with one id the later counts, as it is an edit of the other."""

@@ -52,10 +52,11 @@ def locomo(path):
     return [_locomo_conversation(sample) for sample in json.loads(Path(path).read_bytes())]
 
 
-def beam(path, form="{role}: {content}"):
+def beam(path, form="{role}: {content}", speakers=False):
     def turn(message):
         time = datetime.fromisoformat(message["created_at"]).replace(tzinfo=UTC)
-        return Turn(message["id"], form.format_map(message), message["session"], time)
+        speaker = message["role"] if speakers else None
+        return Turn(message["id"], form.format_map(message), message["session"], time, speaker)
 
     return [
         Conversation(

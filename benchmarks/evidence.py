@@ -16,6 +16,7 @@ class Turn(NamedTuple):
     text: str
     session: str | None
     created_at: datetime
+    speaker: str | None = None
 
 
 class Question(NamedTuple):

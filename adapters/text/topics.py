@@ -22,15 +22,31 @@ _REFERS_BACK = re.compile(
 )
 _PAST = re.compile(
     r"\b(?:used? to|before|previous(?:ly)?|former(?:ly)?|originally|earlier|in the past|at first|history|ever"
-    r"|back then|ago|old|changed?|did|was|were)\b",
+    r"|back then|ago|(?:my|our|the|his|her|their) old|changed?|did|was|were)\b",
     re.IGNORECASE,
 )
+_RECAP = re.compile(
+    r"\b(?:talk|discuss|chat|sp[eo]a?k|conversation|session|recap|catch me|work|remember|memor|know about)",
+    re.IGNORECASE,
+)
+_SHARED = re.compile(r"\b(?:we|us|our|me|remember|recap|memor(?:y|ies)|last|earlier)\b", re.IGNORECASE)
+_PERSONAL = re.compile(r"\b(?:i|my|mine|we|our|us|user|he|she|his|her|they|their)\b", re.IGNORECASE)
 
 
 def topic_terms(text: str) -> list[bytes]:
     """Its terms but for dates and the words of asking. "What did we discuss yesterday?" has none."""
     terms = keywords(re.sub(r"[\ue000-\uf8ff]", " ", find_mentions(text)[0]))
     return [term for term in terms if term not in _FILLERS]
+
+
+def asks_for_a_recap(text: str) -> bool:
+    """As "what did we talk about?" and "what do you know about me?" do, which name no topic."""
+    return bool(_RECAP.search(text) and _SHARED.search(text)) and not topic_terms(text)
+
+
+def is_personal(text: str) -> bool:
+    """Whether it is about someone, as general knowledge seldom is."""
+    return _PERSONAL.search(text) is not None
 
 
 def asks_for_the_past(text: str) -> bool:

@@ -3,6 +3,8 @@
 import re
 from bisect import bisect_right
 from collections.abc import Sequence
+from operator import itemgetter
+from typing import NamedTuple
 
 from longhold.domain.model.memory import Memory
 from longhold.domain.model.passages import passage_at
@@ -16,18 +18,35 @@ _END = re.compile("(?<!\\n\\d)(?<!\\b[A-Z][rs])[.!?][\"')]?\\s+|\n\\s*|[\u3002\u
 _SPACE = re.compile(r"\s+")
 
 
+class _Place(NamedTuple):
+    """A stretch of a text that has some of the query's words."""
+
+    at: int
+    share: float  # of those that the whole text has, by how telling they are
+    words: int
+
+
 def excerpt(memory: Memory, words: Sequence[str], vector: Array | None, size: int = SHORTEST) -> str:
     """At least `size` bytes. `words` are how the query's words begin, in lower case."""
     text = memory.text
     if len(text) <= size // 4 or len(text.encode()) <= size * 3 // 2:
         return text
-    near = 0, 0
-    if vector is not None and memory.vectors is not None and len(memory.vectors) > 1:
-        passage = passage_at(text, int((memory.vectors @ vector).argmax()), len(memory.vectors))
-        near = (start := text.find(passage)), start + len(passage)
-    best = _best_place(text, words, *near)
-    if near[0] <= best < near[1] and len(text[near[0] : near[1]].encode()) <= size:
-        return _around(text, near[0], near[1] - 1, size)
+    places = _places(text, words)
+    best, _, count = max(places, key=itemgetter(1), default=(0, 0, 0))
+    # Finding the passage behind a vector is slow, so a short excerpt goes by two words where it can.
+    if (
+        vector is None
+        or memory.vectors is None
+        or len(memory.vectors) == 1
+        or (size <= SHORTEST and count > 1)
+    ):
+        return _around(text, best, best, size)
+    passage = passage_at(text, int((memory.vectors @ vector).argmax()), len(memory.vectors))
+    end = (start := text.find(passage)) + len(passage)
+    places.append(_Place(start, 0, 0))
+    best = max(places, key=lambda place: place.share + _NEAREST * (start <= place.at < end)).at
+    if start <= best < end and len(passage.encode()) <= size:
+        return _around(text, start, end - 1, size)
     return _around(text, best, best, size)
 
 
@@ -39,8 +58,8 @@ def last_question(text: str) -> str:
     return _around(text, mark, mark, SHORTEST)
 
 
-def _best_place(text: str, words: Sequence[str], start: int, end: int) -> int:
-    """Where the most telling words are close together, preferring the span between two offsets."""
+def _places(text: str, words: Sequence[str]) -> list[_Place]:
+    """One for each time that the text has one of the words."""
     lower, hits = text.lower(), []
     if len(lower) != len(text):  # a few letters grow, and would shift the offsets
         lower = "".join(letter.lower()[0] for letter in text)
@@ -53,13 +72,13 @@ def _best_place(text: str, words: Sequence[str], start: int, end: int) -> int:
                     hits.append((at, word, count**-0.5))
     hits.sort()
     total = sum({word: worth for _, word, worth in hits}.values())
-    best, most = start, _NEAREST * (start < end)
+    places = []
     for first, (at, _, _) in enumerate(hits):
-        close = hits[first : bisect_right(hits, (at + SHORTEST // 2,), first)]
-        score = sum({word: worth for _, word, worth in close}.values()) / total
-        if (score := score + _NEAREST * (start <= at < end)) > most:
-            best, most = at, score
-    return best
+        close = {
+            word: worth for _, word, worth in hits[first : bisect_right(hits, (at + SHORTEST // 2,), first)]
+        }
+        places.append(_Place(at, sum(close.values()) / total, len(close)))
+    return places
 
 
 def _around(text: str, first: int, last: int, size: int) -> str:

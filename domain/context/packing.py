@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from longhold.domain.context.block import Block
+from longhold.domain.context.block import BYTES_A_TOKEN, Block
 from longhold.domain.context.excerpts import SHORTEST, excerpt, last_question
 from longhold.domain.model.passages import WINDOW
 from longhold.domain.ragged import Array
@@ -18,11 +18,9 @@ def pack(
 ) -> None:  # fmt: skip
     """`turns` holds the questions that the matches answer."""
     # A core memory counts in full, but a long one must not push out the others.
-    share = block.room / max(len(core), 2)
+    share = max(int(block.room * BYTES_A_TOKEN / (2 * max(len(core), 2))), WINDOW)
     for match in core:
-        is_whole = len(match.memory.text) <= max(share, WINDOW) and block.add([(match, match.memory.text)])
-        if not is_whole:
-            block.add([(match, excerpt(match.memory, words, vector))])
+        any(block.add([(match, excerpt(match.memory, words, vector, size))]) for size in (share, SHORTEST))
     by_number, misses = {turn.number: turn for turn in turns}, 0
     for place, match in enumerate(matches):
         if block.has(match):

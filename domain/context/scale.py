@@ -38,20 +38,19 @@ class Scale(NamedTuple):
     @classmethod
     def of(cls, questions: Array, statements: Array) -> "Scale":
         """From the vectors of `QUESTIONS` and `STATEMENTS`."""
-        questions, statements = _units(questions), _units(statements)
+        questions, statements = units(questions), units(statements)
         unscaled = cls(questions.mean(axis=0), statements.mean(axis=0), 1)
-        pairs = zip(questions, statements, strict=True)
-        related = np.mean([unscaled.closeness(asked, told[None])[0] for asked, told in pairs])
-        return unscaled._replace(related=max(float(related), 0.1))
+        return unscaled._replace(related=max(float(unscaled.closeness(questions, statements).mean()), 0.1))
 
     def closeness(self, question: Array, statements: Array) -> Array:
-        """What all of a model's vectors have in common says nothing, and is taken out first."""
-        found: Array = _units(_units(statements) - self.statement_centre) @ _units(
-            question - self.question_centre
-        )
+        found: Array = np.vecdot(self.centred(statements), units(question - self.question_centre))
         return found / self.related
 
+    def centred(self, statements: Array) -> Array:
+        """Without what all of a model's vectors have in common, which says nothing."""
+        return units(units(statements) - self.statement_centre)
 
-def _units(vectors: Array) -> Array:
-    units: Array = vectors / np.maximum(np.sqrt(np.vecdot(vectors, vectors)), 1e-9)[..., None]
-    return units
+
+def units(vectors: Array) -> Array:
+    scaled: Array = vectors / np.maximum(np.sqrt(np.vecdot(vectors, vectors)), 1e-9)[..., None]
+    return scaled

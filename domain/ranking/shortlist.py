@@ -8,7 +8,7 @@ from longhold.domain.history.events import Events
 from longhold.domain.model.memory import Memory
 from longhold.domain.query.queries import Found, Recalled, TextQuery
 from longhold.domain.ranking import features
-from longhold.domain.ranking.matching import NO_COSINE, POOL
+from longhold.domain.ranking.matching import POOL
 from longhold.domain.ranking.relevance import first_copies, rank
 from longhold.domain.ranking.signals import lateness
 from longhold.domain.ranking.text_recall import Partitions, gather, within_limit
@@ -22,9 +22,8 @@ class Match(NamedTuple):
     memory: Memory
     number: float  # of its event
     score: float = 0
-    cosine: float = NO_COSINE
     coverage: float = 0  # its share of the query's terms, by their rarity
-    rarest: float = 0  # the rarity of its rarest name or identifier of the query, from 0 to 1
+    rarest: float = 0  # the rarity of the rarest of the query's names and identifiers in it, from 0 to 1
     is_timely: float = 0  # whether it is from a period that the query names
     question: float = 0  # the number of the turn that it needs, or 0
     among: float = 0  # how many memories were searched
@@ -56,7 +55,6 @@ def shortlist(partitions: Partitions, query: TextQuery, k: int) -> Found:
     columns = (
         rows.number[kept],
         scores[kept],
-        rows.cosine[kept],
         has @ rarity / (rarity.sum() or 1),
         np.minimum((has * names).max(axis=1, initial=0), 1),
         lateness(query.periods, rows.created_at[kept]) == 0 if query.periods else np.zeros(len(kept)),

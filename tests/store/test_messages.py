@@ -102,6 +102,16 @@ def test_any_growing_transcript_or_window_of_it_is_stored_exactly(store):
         assert said(store, namespace=name) == turns
 
 
+@pytest.mark.parametrize("words", [("yes",), ("yes", "a:no"), ("yes", "a:no", "a question of number {}")])
+def test_a_long_transcript_grows_exactly_through_two_handles(open_store, words):
+    chance, handles = random.Random(5), (open_store(), open_store())
+    turns = chat(*(chance.choice(words).format(at) for at in range(90)))
+    for end in range(40, 91, 2):
+        for _ in range(chance.choice((1, 2))):
+            chance.choice(handles).remember_messages(turns[:end], session="s")
+    assert said(handles[0]) == turns
+
+
 def test_a_forgotten_message_stays_forgotten_after_compaction_and_a_restart(open_store):
     store, turns = open_store(), chat("hi", "a:Your PIN?", "4711", "a:Thanks")
     store.forget(store.remember_messages(turns, session="s")[2])
@@ -137,6 +147,7 @@ def test_an_id_that_another_conversation_has_is_refused(store):
         ({"role": "user", "content": 5}, {}, "string or a list of parts"),
         ({"role": "user", "content": "x", "created_at": "soon"}, {}, "created_at"),
         ({"role": "user", "content": "\ud800"}, {}, "not valid Unicode"),
+        ({"role": "user", "content": "x", "id": ["one"]}, {}, "a message's id"),
         (("user", "x"), {"id": "one"}, "belongs to one memory"),
         (("user", "x"), {"include": ["images"]}, "include must"),
         (("user", "x"), {"colour": "red"}, "unknown field"),

@@ -1,0 +1,34 @@
+"""Chooses between a fact and the memories that it was made from."""
+
+from collections.abc import Iterable, Sequence
+
+from longhold.domain.context.relevance import SURE, Judged
+from longhold.domain.model.memory import Memory
+from longhold.domain.ranking.shortlist import Match
+
+Name = tuple[str, str]  # a namespace and an id
+
+# A source that is much more relevant than its fact was found for something that the fact does not tell.
+_LEAST_SHARE = 0.6
+
+
+def name_of(memory: Memory) -> Name:
+    return memory.namespace, memory.id
+
+
+def outdated(facts: Iterable[Memory]) -> set[Name]:
+    """The sources of those that are superseded. They tell what no longer holds."""
+    return {(fact.namespace, id) for fact in facts if fact.superseded_by is not None for id in fact.sources}
+
+
+def facts_for_sources(judged: Sequence[Judged]) -> list[Match]:
+    """The matches, with each source replaced by those of its facts that answer as well."""
+    facts: dict[Name, list[Judged]] = {}
+    for each in judged:
+        for id in each.match.memory.sources if each.relevance >= SURE else ():
+            facts.setdefault((each.match.memory.namespace, id), []).append(each)
+    chosen = []
+    for match, relevance in judged:
+        own = facts.get(name_of(match.memory), ())
+        chosen += [fact.match for fact in own if fact.relevance >= _LEAST_SHARE * relevance] or [match]
+    return chosen
