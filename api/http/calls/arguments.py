@@ -43,13 +43,13 @@ class SharedFields(InNamespace, total=False):
     importance: p.Importance
     tags: p.Tags
     metadata: p.Metadata
+    speaker: p.Speaker
     created_at: p.Creation
     expires_at: p.Expiry
 
 
 class Fields(SharedFields, total=False):
     session: p.Session
-    speaker: p.Speaker
     vector: p.Vector
 
 
@@ -64,9 +64,10 @@ class RememberMany(InNamespace):
     records: Annotated[list[Remember], Field(max_length=limits.BATCH, fail_fast=True)]
 
 
-class RememberMessages(SharedFields):
-    messages: Annotated[p.Messages, Field(max_length=limits.BATCH, fail_fast=True)]
-    session: p.Conversation
+class RememberMessages(SharedFields, total=False):
+    messages: Required[Annotated[p.Messages, Field(max_length=limits.BATCH, fail_fast=True)]]
+    session: Required[p.Conversation]
+    include: list[Literal["system", "tools", "media"]]
 
 
 class Update(Fields, OneMemory, total=False):
@@ -108,7 +109,7 @@ class Context(Selection, total=False):
     timezone: p.Timezone
 
 
-class Similar(InNamespace, total=False):
+class Similar(Selection, total=False):
     text: Required[p.Text]
     k: K
 
@@ -144,7 +145,7 @@ class Import(InNamespace, total=False):
     metadata_columns: list[str]
     date_format: str
     delimiter: str
-    encoding: str
+    encoding: Annotated[str, Field(pattern="^[-_ A-Za-z0-9]+$")]
     reembed: bool
     skip: Annotated[int, Field(ge=0)]
 
