@@ -49,7 +49,7 @@ def parts_of(file: File, format: str | None, stack: ExitStack, left_out: Counter
         _check_size([members[part.label] for part in parts])
         return parts
     if path:
-        return [Part(name, path.name, path.stat().st_size, partial(path.open, "rb"), file)]
+        return [Part(name, _label(path.name), path.stat().st_size, partial(path.open, "rb"), file)]
     return [Part(name, "notes", 0, partial(nullcontext, file), file)]
 
 
@@ -66,6 +66,11 @@ def _chosen(found: list[Part], format: str | None, left_out: Counter[str]) -> li
         raise OSError(f"it holds no conversations.json, and no file that ends in {', '.join(endings)}")
     left_out["other files"] += len(found) - len(parts)
     return parts
+
+
+def _label(name: str) -> str:
+    """The same under every locale, since it becomes part of a note's text and id."""
+    return os.fsencode(name).decode(errors="replace")
 
 
 def _is_hidden(label: str) -> bool:
@@ -87,7 +92,7 @@ def _in_folder(folder: Path) -> Iterator[Part]:
         folders[:] = [name for name in folders if not _is_hidden(name)]
         for path in (Path(parent, name) for name in names):
             if path.is_file() and not path.is_symlink():
-                label = path.relative_to(folder).as_posix()
+                label = _label(path.relative_to(folder).as_posix())
                 yield Part(str(path), label, path.stat().st_size, partial(path.open, "rb"))
 
 
