@@ -18,7 +18,7 @@ def main(store_folder: str) -> None:
     project = next((each for each in (folder, *folder.parents) if (each / ".git").exists()), folder)
     with longhold.open(Path(store_folder).expanduser()) as store:
         # With no query, this is the identity core and then the strongest memories. No model is loaded.
-        if context := store.context(namespace=[project.name, PERSONAL], max_tokens=1000):
+        if context := store.context(namespace=[str(project), PERSONAL], max_tokens=1000):
             print(context.text)
 
 

@@ -58,7 +58,7 @@ def test_the_hook_prints_the_memories_of_the_project_and_the_person(example, sto
     (tmp_path / "shop" / ".git").mkdir(parents=True)
     event = json.dumps({"hook_event_name": "SessionStart", "cwd": str(tmp_path / "shop" / "src")})
     assert example("session_start.py", store.path, stdin=event) == ""
-    for namespace in ("shop", "me", "blog"):
-        store.remember(f"A note of {namespace}", namespace=namespace)
+    for namespace in (tmp_path / "shop", Path("me"), tmp_path / "blog"):
+        store.remember(f"A note of {namespace.name}", namespace=str(namespace))
     printed = example("session_start.py", store.path, stdin=event).splitlines()
     assert [line for line in printed if line[0] == "-"] == ["- A note of shop", "- A note of me"]
