@@ -1,4 +1,4 @@
-# Needs only Python 3.11+, make and a C++ compiler. Tools go in .tools/ and packages in .venv/.
+# Needs only Python 3.14, make and a C++ compiler. Tools go in .tools/ and packages in .venv/.
 
 PYTHON ?= python3
 UV := .tools/uv/bin/uv

@@ -44,8 +44,9 @@ rsync_exclude: ["**/.git", "**/.venv", "**/.tools"]
 rsync_filter: [.gitignore]
 
 setup_commands:
-  - sudo apt-get update && sudo DEBIAN_FRONTEND=noninteractive apt-get install -y g++ nfs-common python3-dev python3-venv
-  - python3 -m venv ~/venv && ~/venv/bin/pip install ~/longhold "ray[data,default]" boto3
+  - sudo apt-get update && sudo DEBIAN_FRONTEND=noninteractive apt-get install -y g++ nfs-common pipx
+  - pipx run uv venv --seed --allow-existing --python 3.14 ~/venv  # Ubuntu's own Python is older
+  - ~/venv/bin/pip install ~/longhold "ray[data,default]" boto3
   # First in the file: Ubuntu's .bashrc ends early in a shell that is not interactive.
   - grep -q venv/bin ~/.bashrc || sed -i '1i export PATH="$HOME/venv/bin:$PATH"' ~/.bashrc
   - ~/venv/bin/longhold fetch-model

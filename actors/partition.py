@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
-from typing import Any, NamedTuple, TypeVar, cast
+from typing import Any, NamedTuple, cast
 
 from longhold.actors.protocols import PartitionCalls, RouterCalls
 from longhold.actors.runtime.calls import Actor
@@ -27,7 +27,6 @@ _DEFERRED_ROWS = 32
 _PULLS = 3  # the router may replace a file between naming it and our mapping it
 _ABANDONED_SECONDS = 30.0
 Answer = tuple[Marks, int, Any]
-Method = TypeVar("Method", bound=Callable[..., Any])
 
 
 class _Read(NamedTuple):
@@ -36,11 +35,11 @@ class _Read(NamedTuple):
     paused_at: float = 0.0
 
 
-def _repairing(method: Method) -> Method:
+def _repairing[Method: Callable[..., Any]](method: Method) -> Method:
     """Drops all that came from a damaged file. An index is made again here, and events by the next router."""
 
     @wraps(method)
-    def guarded(host: "PartitionHost", *arguments: Any) -> Any:
+    def guarded(host: PartitionHost, *arguments: Any) -> Any:
         try:
             try:
                 return method(host, *arguments)

@@ -3,8 +3,6 @@
 Callers import only this file, so a client loads none of the code that runs in the store.
 """
 
-from __future__ import annotations
-
 import os
 from hashlib import blake2b
 from pathlib import Path

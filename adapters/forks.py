@@ -9,26 +9,24 @@ import time
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
-from typing import IO, Any, Protocol, TypeVar
+from typing import IO, Any, Protocol
 
 
 class _Closable(Protocol):
     def close(self) -> None: ...
 
 
-T = TypeVar("T")
-Closable = TypeVar("Closable", bound=_Closable | IO[Any])
 _PATIENCE_SECONDS = 30.0  # of a fork, for a thread that may be waiting for it in turn
-_steps: "weakref.WeakKeyDictionary[Any, Callable[[Any], object]]" = weakref.WeakKeyDictionary()
+_steps: weakref.WeakKeyDictionary[Any, Callable[[Any], object]] = weakref.WeakKeyDictionary()
 
 
-def after_fork(owner: T, step: Callable[[T], object]) -> T:
+def after_fork[T](owner: T, step: Callable[[T], object]) -> T:
     """Calls `step(owner)` in each forked child, for as long as the owner lives. An owner has one step."""
     _steps[owner] = step
     return owner
 
 
-def closed_in_child(file: Closable) -> Closable:
+def closed_in_child[Closable: _Closable | IO[Any]](file: Closable) -> Closable:
     """For a lock or a socket, which a child's copy would keep alive after its parent has let go."""
     return after_fork(file, lambda inherited: inherited.close())
 

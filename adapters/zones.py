@@ -45,7 +45,7 @@ class _SystemZone(tzinfo):
             return None
         try:
             return moment.replace(tzinfo=UTC) - moment.replace(tzinfo=None).astimezone(UTC)
-        except (ValueError, OverflowError):  # the first and last days of the calendar
+        except ValueError, OverflowError:  # the first and last days of the calendar
             return timedelta(0)
 
     def fromutc(self, moment: datetime) -> datetime:

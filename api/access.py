@@ -44,7 +44,7 @@ class Access:
             return [self.to_read(None), *self.also_reads]
         return [self.to_read(name) for name in ([asked] if isinstance(asked, str) else asked)]
 
-    def narrowed(self, namespace: str | None, also_reads: Sequence[str], read_only: bool = False) -> "Access":
+    def narrowed(self, namespace: str | None, also_reads: Sequence[str], read_only: bool = False) -> Access:
         """Writes to one namespace alone, and searches some more."""
         if also_reads and namespace is None:
             raise InvalidInput("to also read other namespaces, name the one to write to")

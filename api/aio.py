@@ -9,7 +9,7 @@ from functools import cache, partial, wraps
 from inspect import isawaitable
 from itertools import islice
 from pathlib import Path
-from typing import Any, Concatenate, ParamSpec, Self, TypeVar
+from typing import Any, Concatenate, Self
 
 from longhold import opening, reembedding, restoring
 from longhold.cancelling import Cancellation
@@ -17,8 +17,6 @@ from longhold.domain.consolidation.report import Consolidation
 from longhold.domain.model.memory import Memory
 from longhold.store import Store
 
-P = ParamSpec("P")
-T = TypeVar("T")
 _AT_ONCE = 256
 _LAST_BATCH_SECONDS = 5.0  # a store that hangs must not hold up a cancellation for long
 _POLL_SECONDS = 0.005
@@ -33,7 +31,7 @@ def _threads() -> ThreadPoolExecutor:
 os.register_at_fork(after_in_child=_threads.cache_clear)  # the pool would wait for threads that are gone
 
 
-async def in_thread(function: Callable[P, T], /, *arguments: P.args, **options: P.kwargs) -> T:
+async def in_thread[**P, T](function: Callable[P, T], /, *arguments: P.args, **options: P.kwargs) -> T:
     call, cancellation = partial(function, *arguments, **options), Cancellation()
     loop = asyncio.get_running_loop()
     try:
@@ -47,21 +45,21 @@ async def in_thread(function: Callable[P, T], /, *arguments: P.args, **options: 
         raise
 
 
-def _awaited(
+def _awaited[**P, T](
     method: Callable[Concatenate[Store, P], T],
-) -> Callable[Concatenate["AsyncStore", P], Coroutine[Any, Any, T]]:
+) -> Callable[Concatenate[AsyncStore, P], Coroutine[Any, Any, T]]:
     @wraps(method)
-    async def call(self: "AsyncStore", /, *arguments: P.args, **options: P.kwargs) -> T:
+    async def call(self: AsyncStore, /, *arguments: P.args, **options: P.kwargs) -> T:
         return await in_thread(method, self.blocking, *arguments, **options)
 
     return call
 
 
-def _iterated(
+def _iterated[**P](
     method: Callable[Concatenate[Store, P], Any],
-) -> Callable[Concatenate["AsyncStore", P], AsyncIterator[Memory]]:
+) -> Callable[Concatenate[AsyncStore, P], AsyncIterator[Memory]]:
     @wraps(method)
-    async def call(self: "AsyncStore", /, *arguments: P.args, **options: P.kwargs) -> AsyncIterator[Memory]:
+    async def call(self: AsyncStore, /, *arguments: P.args, **options: P.kwargs) -> AsyncIterator[Memory]:
         found = await in_thread(method, self.blocking, *arguments, **options)
         while some := await in_thread(lambda: list(islice(found, _AT_ONCE))):
             for each in some:
@@ -136,7 +134,7 @@ class AsyncStore:
         await self.close()
 
 
-def _opening(function: Callable[P, Store]) -> Callable[P, Coroutine[Any, Any, AsyncStore]]:
+def _opening[**P](function: Callable[P, Store]) -> Callable[P, Coroutine[Any, Any, AsyncStore]]:
     @wraps(function)
     async def call(*arguments: P.args, **options: P.kwargs) -> AsyncStore:
         return AsyncStore(await in_thread(function, *arguments, **options))

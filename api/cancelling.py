@@ -5,9 +5,6 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
-
-T = TypeVar("T")
 
 
 class Cancellation:
@@ -17,7 +14,7 @@ class Cancellation:
         self.is_asked = False
         self.writing = threading.Lock()  # held while a batch is on its way to the store
 
-    def run(self, call: Callable[[], T]) -> T:
+    def run[T](self, call: Callable[[], T]) -> T:
         token = _current.set(self)
         try:
             return call()

@@ -3,14 +3,11 @@
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Generic, TypeVar
 
 import longhold
 
-S = TypeVar("S", bound="longhold.Store", covariant=True)
 
-
-class Handle(Generic[S]):
+class Handle[S: "longhold.Store"]:
     """A store that opens when it is first needed, and again after a failure or a shutdown."""
 
     def __init__(self, open: Callable[[], S]) -> None:

@@ -28,7 +28,7 @@ _OVERLAP = 32  # stored messages that line a transcript up with its session
 
 
 def remember_messages(
-    stored: "StoredSession", embedding: Embedding, sent: Sent, messages: object, include: Collection[str],
+    stored: StoredSession, embedding: Embedding, sent: Sent, messages: object, include: Collection[str],
     fields: Mapping[str, Any],
 ) -> list[str]:  # fmt: skip
     """All are checked and embedded before the first is written."""

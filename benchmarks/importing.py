@@ -138,7 +138,7 @@ def speed(folder, formats, memories, rounds):
                 host = psutil.Process(store.status().actors[0].pid)
             host.kill()  # or its indexing would slow the next format down
             assert (done.stored, done.source or "jsonl") == (memories, name)
-            best[name] = tuple(map(min, best[name], taken))
+            best[name] = tuple(map(min, best[name], taken, strict=True))
     wall, cpu = best["jsonl"]
     rows = [
         [name, f"{memories / own[0]:,.0f}", f"{own[0] / wall:.2f}", f"{own[1] / cpu:.2f}"]

@@ -154,7 +154,11 @@ def main():
             recall_of([server.ids_in(json.loads(bare[name](at))) for at in range(QUERIES)], truth)
             for name, server in servers.items()
         ]
-        rows = {"recall, bare socket, ms": map(latency, in_turns(bare, range(QUERIES)).values(), recalls)}
+        rows = {
+            "recall, bare socket, ms": map(
+                latency, in_turns(bare, range(QUERIES)).values(), recalls, strict=True
+            )
+        }
 
         # Chroma's own client is built on httpx too.
         http = httpx.Client(base_url=f"http://127.0.0.1:{ours.port}", headers=ours.headers, trust_env=False)

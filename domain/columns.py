@@ -24,7 +24,7 @@ class Columns:
         self._length = len(next(iter(arrays.values()))) if length is None else length
 
     @classmethod
-    def zeros(cls, types: Mapping[str, Any], length: int = 0, room: int = 0) -> "Columns":
+    def zeros(cls, types: Mapping[str, Any], length: int = 0, room: int = 0) -> Columns:
         """Room that is not written to takes no memory."""
         columns = cls({name: np.zeros(max(length, room), type) for name, type in types.items()})
         columns._length = length

@@ -1,7 +1,5 @@
 """A column of byte strings in Arrow's layout: one buffer, and offsets into it."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from typing import Any, NamedTuple

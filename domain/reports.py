@@ -100,7 +100,7 @@ class Verification:
     def ok(self) -> bool:
         return not self.faults
 
-    def after(self, earlier: "Verification") -> "Verification":
+    def after(self, earlier: Verification) -> Verification:
         return replace(self, repaired=[fault for fault in earlier.faults if fault not in self.faults])
 
 

@@ -9,7 +9,7 @@ import weakref
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from pathlib import Path
-from typing import Concatenate, ParamSpec, TypeVar
+from typing import Concatenate
 
 from longhold.actors.client import discovery
 from longhold.actors.client.discovery import RunningStore, RuntimeName
@@ -37,8 +37,6 @@ _RETRY_SECONDS = 0.05
 _SHOW_SECONDS = 0.5
 _CLOSE_SECONDS = 15.0
 _STATUS_SECONDS = 10.0
-P = ParamSpec("P")
-T = TypeVar("T")
 Show = Callable[[Progress | None], None]  # None when the task has ended
 
 
@@ -100,19 +98,19 @@ class Connection:
         id = new_command_id()
         return self.persistently(lambda again: self.ask_once(RouterCalls.write_counting, id, command, again))
 
-    def ask(
+    def ask[**P, T](
         self, method: Callable[Concatenate[RouterCalls, P], T], /, *given: P.args, **named: P.kwargs
     ) -> T:
         """Calls the router, and again if it dies. Only for calls that are harmless to repeat."""
         return self.persistently(lambda _: self.ask_once(method, *given, **named))
 
-    def ask_once(
+    def ask_once[**P, T](
         self, method: Callable[Concatenate[RouterCalls, P], T], /, *given: P.args, **named: P.kwargs
     ) -> T:
         call = request(method, *given, **named)
         return self._with_store(lambda store: store.router.send(call).result(self.timeout))
 
-    def run(self, task: Callable[[bool], Request[RouterCalls, T]]) -> T:
+    def run[T](self, task: Callable[[bool], Request[RouterCalls, T]]) -> T:
         """Makes the long call that `task(is_retry)` returns. It times out only if the router falls silent."""
 
         def attempt(retried: bool) -> T:
@@ -143,7 +141,7 @@ class Connection:
     def switch_model(self, embedder: str) -> bool:
         return self.run(lambda _: request(RouterCalls.switch_model, self._handshake.handle, embedder))
 
-    def persistently(self, attempt: Callable[[bool], T], long: bool = False) -> T:
+    def persistently[T](self, attempt: Callable[[bool], T], long: bool = False) -> T:
         """Repeats `attempt(is_retry)` while actors die under it, until the timeout.
 
         If it is `long`, the time that the first attempt took does not count.
@@ -181,7 +179,7 @@ class Connection:
         if self._closed.is_set():
             raise Closed(f"this handle to the store in {self.folder} is closed")
 
-    def _with_store(self, action: Callable[[RunningStore], T], may_start: bool = True) -> T:
+    def _with_store[T](self, action: Callable[[RunningStore], T], may_start: bool = True) -> T:
         store = self._store or self._reach(may_start)
         try:
             return action(store)
@@ -190,7 +188,7 @@ class Connection:
                 self._store = None
             raise
 
-    def _watch(self, router: Actor[RouterCalls], call: Call[T], patience: float = 0) -> T:
+    def _watch[T](self, router: Actor[RouterCalls], call: Call[T], patience: float = 0) -> T:
         """Waits for as long as the router shows that it is alive, and shows its progress."""
         try:
             while True:
@@ -238,7 +236,7 @@ class Connection:
             self._with_store(lambda store: store.router.send(renewal).result(self.timeout), may_start=False)
 
 
-_connections: "weakref.WeakSet[Connection]" = weakref.WeakSet()
+_connections: weakref.WeakSet[Connection] = weakref.WeakSet()
 
 
 def _close_all() -> None:
@@ -246,7 +244,7 @@ def _close_all() -> None:
         connection.close()
 
 
-def _keep_lease(reference: "weakref.ref[Connection]", closed: threading.Event) -> None:
+def _keep_lease(reference: weakref.ref[Connection], closed: threading.Event) -> None:
     """Renews the lease until the handle is closed or collected. It never starts a router."""
     while not closed.wait(_RENEW_SECONDS) and (connection := reference()):
         connection._renew()

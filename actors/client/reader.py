@@ -4,7 +4,7 @@ import os
 import time
 from collections.abc import Callable, Sequence
 from itertools import chain
-from typing import Any, Concatenate, ParamSpec, TypeVar, overload
+from typing import Any, Concatenate, overload
 
 import numpy as np
 
@@ -32,8 +32,6 @@ from longhold.domain.ranking.matching import Rows, Statistics
 from longhold.domain.ranking.shortlist import Match, shortlist, to_matches
 from longhold.domain.ranking.text_recall import MAX_TERMS, recall_text
 
-P = ParamSpec("P")
-T = TypeVar("T")
 Search = tuple[int, int | None, Scope, str, tuple[Any, ...], int]  # the arguments of `PartitionCalls.search`
 _AT_ONCE = 32  # calls in flight, each of which may take a connection. The reads under way share them
 _FEW_HITS, _FEW_NAMESPACES = 256, 16  # a partition ranks this many in one turn
@@ -60,7 +58,7 @@ class Reader:
         self._connection.partitions = {}
         self._map: tuple[Layout, SlotAssignment] | None = None
 
-    def read(self, scope: Scope, question: Callable[["Snapshot"], T]) -> T:
+    def read[T](self, scope: Scope, question: Callable[[Snapshot], T]) -> T:
         _under_way.append(None)
         try:
             return self._connection.persistently(lambda _: self._read(scope, question))
@@ -88,7 +86,7 @@ class Reader:
                 answers[at] = self._at_slot(slot, address, call.result, max(deadline - time.monotonic(), 0))
         return answers
 
-    def _read(self, scope: Scope, question: Callable[["Snapshot"], T]) -> T:
+    def _read[T](self, scope: Scope, question: Callable[[Snapshot], T]) -> T:
         known = self._map
         in_force = self._connection.ask_once(RouterCalls.in_force, scope.now) if scope.as_of else None
         if in_force is not None:  # a fresh map has the partitions catch up with it
@@ -104,7 +102,7 @@ class Reader:
             self._map = layout, assignment = layout._replace(marks=stale.marks), assignment
             return question(Snapshot(self, layout, assignment, scope, stale.at))
 
-    def _fresh(self, scope: Scope, known: Sequence[Any]) -> "Snapshot":
+    def _fresh(self, scope: Scope, known: Sequence[Any]) -> Snapshot:
         layout, at = self._connection.ask_once(RouterCalls.layout, len(known))
         layout = layout._replace(frozen=[*known, *layout.frozen])
         self._map = layout, assignment = layout, SlotAssignment(layout.marks.active, layout.slots)
@@ -116,7 +114,7 @@ class Reader:
         found = self._connection.partitions[slot] = address, Actor[PartitionCalls](endpoint)
         return found
 
-    def _at_slot(self, slot: int, address: str, action: Callable[..., T], *arguments: Any) -> T:
+    def _at_slot[T](self, slot: int, address: str, action: Callable[..., T], *arguments: Any) -> T:
         try:
             return action(*arguments)
         except Gone:
@@ -150,12 +148,12 @@ class Snapshot:
             self._scope = scope._replace(where=in_packets(scope.where)[0])
 
     @overload
-    def ask(
+    def ask[**P, T](
         self, frozen: Sequence[int], search: Callable[Concatenate[Searches, P], Steps[T]], /, *given: P.args,
         **_: P.kwargs,
     ) -> list[T]: ...  # fmt: skip
     @overload
-    def ask(
+    def ask[**P, T](
         self,
         frozen: Sequence[int],
         search: Callable[Concatenate[Searches, P], T],

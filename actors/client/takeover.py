@@ -49,7 +49,7 @@ class Takeover:
         self._claim: BinaryIO | None = None
         self._since, self._has_asked, self._is_leaving = time.monotonic(), False, False
 
-    def __enter__(self) -> "Takeover":
+    def __enter__(self) -> Takeover:
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -4,7 +4,6 @@ import socket
 from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
-from typing import TypeVar
 
 from longhold.actors.handshake import Credentials
 from longhold.actors.protocols import BackendCalls
@@ -18,7 +17,6 @@ from longhold.domain.ports import Location
 from longhold.domain.replication.budget import silence
 
 _CLOSE_SECONDS = 3.0
-T = TypeVar("T")
 
 
 class BackendPool:
@@ -39,7 +37,7 @@ class BackendPool:
         environment = self._credentials.environment if self._supervisor.runtime.owns_process else {}
         return self._supervisor.member(BACKEND, name, location, writer, environment)
 
-    def ask(self, name: str, call: Request[BackendCalls, T], timeout: float) -> T:
+    def ask[T](self, name: str, call: Request[BackendCalls, T], timeout: float) -> T:
         member = self.member(name)
         try:
             return member.actor.send(call).result(timeout)

@@ -2,7 +2,7 @@
 
 import time
 from contextlib import suppress
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from longhold.actors.protocols import PartitionCalls
 from longhold.actors.router.supervisor import PARTITION, Member, Supervisor
@@ -17,7 +17,6 @@ from longhold.domain.query.layout import home_slot
 
 _PATIENCE_SECONDS = 600.0  # opening a large partition may have to index it
 _ATTEMPTS = 5
-T = TypeVar("T")
 
 
 class Sent(NamedTuple):
@@ -124,7 +123,7 @@ class PartitionPool:
         member = self.member(slot)
         return Sent(slot, call, member, member.actor.send(call))
 
-    def _ask_all(self, call: Request[PartitionCalls, T], patience: float) -> dict[int, T]:
+    def _ask_all[T](self, call: Request[PartitionCalls, T], patience: float) -> dict[int, T]:
         """Those that answer in time."""
         answers, deadline = {}, time.monotonic() + patience
         for sent in [self._send(slot, call) for slot in self._running()]:

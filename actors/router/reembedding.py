@@ -52,7 +52,7 @@ class Reembedding(ReembeddingCalls):
             if staging.exists(self._engine.folder):
                 with self._journal.lock:
                     due = ledger.due(erased_too=True)
-                staging.erase(self._engine.folder, Due(*map(np.setdiff1d, due, self._erased)))
+                staging.erase(self._engine.folder, Due(*map(np.setdiff1d, due, self._erased, strict=True)))
                 self._erased = due
 
     def switch(self, embedder: str | None) -> bool:

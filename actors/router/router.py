@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple, TypeVar
+from typing import Any, BinaryIO, NamedTuple
 
 from longhold.actors.handshake import Admission, Handshake, check_not_shut_down, last_shutdown, mark_shutdown
 from longhold.actors.protocols import LifecycleCalls, RouterCalls, router_name
@@ -38,7 +38,6 @@ _WATCH_SECONDS = 1.0
 _UNOPENED_SECONDS = 5.0
 _MERGE_SECONDS = 60.0
 _LET_GO_SECONDS = 10.0
-T = TypeVar("T")
 
 
 class Parts(NamedTuple):
@@ -159,7 +158,7 @@ class Router(LifecycleCalls):
     def _pass_on(self, call: str, *arguments: Any) -> Any:
         return self._serving(lambda parts: getattr(parts[_PART_TAKING[call]], call)(*arguments))
 
-    def _serving(self, work: Callable[[Parts], T]) -> T:
+    def _serving[T](self, work: Callable[[Parts], T]) -> T:
         with self._background.working():
             try:
                 return work(self._running())

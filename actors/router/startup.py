@@ -59,7 +59,7 @@ def probe_all(backend_pool: BackendPool) -> Probes:
     for name in backend_pool.urls:
         try:
             probes[name] = backend_pool.ask(name, request(BackendCalls.probe), PROBE_SECONDS)
-        except (NewerFormat, InvalidInput):
+        except NewerFormat, InvalidInput:
             raise
         except LongholdError as error:
             probes[name] = error

@@ -8,21 +8,20 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from longhold.actors.protocols import BackendCalls, PartitionCalls, ReconcilerCalls
 from longhold.actors.runtime.calls import BEAT_SECONDS, Actor, Call, ProcessCalls
 from longhold.actors.runtime.protocol import Gone, Plan, Runtime, Worker
 from longhold.domain.reports import ActorStatus
 
-A = TypeVar("A", bound=ProcessCalls, covariant=True)
 _NODES_SECONDS = 30.0
 MISSED_BEATS = 10
 _BEATS_TO_START = 300  # a new process may be slow to import its libraries
 
 
 @dataclass(frozen=True)
-class Role(Generic[A]):
+class Role[A: ProcessCalls]:
     """A kind of actor, with the calls that it takes."""
 
     name: str
@@ -35,7 +34,7 @@ RECONCILER = Role[ReconcilerCalls]("reconciler", "longhold.actors.reconciler:Rec
 
 
 @dataclass(frozen=True)
-class Member(Generic[A]):
+class Member[A: ProcessCalls]:
     """An actor that has been started."""
 
     address: str  # its name in the runtime, never used again
@@ -59,7 +58,7 @@ class Supervisor:
         self._beats_left: dict[str, int] = {}  # by address: how many more it may miss
         self._watchdog: threading.Thread | None = None
 
-    def member(self, role: Role[A], name: str, *arguments: Any) -> Member[A]:
+    def member[A: ProcessCalls](self, role: Role[A], name: str, *arguments: Any) -> Member[A]:
         if member := self._members.get((role, name)):
             return member
         with self._lock:
@@ -75,7 +74,7 @@ class Supervisor:
                 )
             return self._members[role, name]
 
-    def running(self, role: Role[A]) -> dict[str, Member[A]]:
+    def running[A: ProcessCalls](self, role: Role[A]) -> dict[str, Member[A]]:
         return {name: member for (its_role, name), member in list(self._members.items()) if its_role == role}
 
     def dismiss(self, address: str) -> None:

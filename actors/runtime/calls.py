@@ -12,7 +12,7 @@ import pickle
 import traceback
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Concatenate, Generic, ParamSpec, Protocol, TypeVar
+from typing import Any, Concatenate, Generic, Protocol, TypeVar
 
 import numpy as np
 
@@ -20,12 +20,9 @@ from longhold.actors.runtime.protocol import Endpoint, Gone, Reply
 from longhold.adapters.forks import no_fork
 from longhold.domain.errors import LongholdError
 
-A = TypeVar("A")
-A_co = TypeVar("A_co", covariant=True)
-A_contra = TypeVar("A_contra", contravariant=True)
-P = ParamSpec("P")
-T = TypeVar("T")
-T_co = TypeVar("T_co", covariant=True)
+# No field of a request has these types, so their variance cannot be inferred.
+_Callee = TypeVar("_Callee", contravariant=True)
+_Result = TypeVar("_Result", covariant=True)
 _urgent: set[object] = set()
 BEAT_SECONDS = 1.0
 
@@ -37,7 +34,7 @@ class ProcessCalls(Protocol):
         return os.getpid()
 
 
-def urgent(method: T) -> T:
+def urgent[T](method: T) -> T:
     """Marks a call that must not queue behind long ones, since those may be waiting for it."""
     _urgent.add(method)
     return method
@@ -51,7 +48,7 @@ class HeartbeatCalls(Protocol):
 
 
 @dataclass(frozen=True, slots=True)
-class Request(Generic[A_contra, T_co]):
+class Request(Generic[_Callee, _Result]):  # noqa: UP046
     """A call that has not been sent yet, to an actor of one Protocol."""
 
     method: str
@@ -59,37 +56,39 @@ class Request(Generic[A_contra, T_co]):
     urgent: bool
 
 
-def request(method: Callable[Concatenate[A, P], T], /, *arguments: P.args, **_: P.kwargs) -> Request[A, T]:
+def request[A, **P, T](
+    method: Callable[Concatenate[A, P], T], /, *arguments: P.args, **_: P.kwargs
+) -> Request[A, T]:
     """Describes a call without sending it. It takes no keywords: the Protocols have none."""
     return Request(method.__name__, arguments, method in _urgent)
 
 
-class Call(Generic[T_co]):
+class Call[T]:
     """A call that has been sent."""
 
     def __init__(self, reply: Reply) -> None:
         self._reply = reply
 
-    def result(self, timeout: float | None) -> T_co:
+    def result(self, timeout: float | None) -> T:
         """Raises what the method raised, or `Gone`, or `TimeoutError`, after which one may wait again."""
         succeeded, value = pickle.loads(self._reply.wait(timeout))
         if not succeeded:
             raise value
-        result: T_co = value
+        result: T = value
         return result
 
 
-class Actor(Generic[A_co]):
+class Actor[A]:
     """The proxy for any actor, on any runtime."""
 
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
 
-    def send(self, call: Request[A_co, T]) -> Call[T]:
+    def send[T](self, call: Request[A, T]) -> Call[T]:
         return Call(self._endpoint.send(pack(call.method, call.arguments), call.urgent))
 
-    def submit(
-        self, method: Callable[Concatenate[A_co, P], T], /, *arguments: P.args, **named: P.kwargs
+    def submit[**P, T](
+        self, method: Callable[Concatenate[A, P], T], /, *arguments: P.args, **named: P.kwargs
     ) -> Call[T]:
         return self.send(request(method, *arguments, **named))
 

@@ -85,9 +85,9 @@ def holder(folder: Path) -> Notice | None:
             except BlockingIOError:
                 fields = json.load(file)
                 return Notice(**{name: fields[name] for name in Notice._fields if name in fields})
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None
-    except (ValueError, TypeError):  # it is damaged, and its author alive
+    except ValueError, TypeError:  # it is damaged, and its author alive
         return Notice()
     except OSError as error:
         raise Unavailable(f"cannot open the store in {folder}: {error.strerror}") from error

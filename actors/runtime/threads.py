@@ -34,14 +34,14 @@ class ThreadRuntime:
         self._changed = threading.Condition()
         after_fork(self, abandon)
 
-    def start(self, plan: Plan) -> "ThreadWorker":
+    def start(self, plan: Plan) -> ThreadWorker:
         with self._changed:
             if plan.name not in self._actors:
                 post = self._posts[plan.name.rpartition("/")[0]]
                 self._actors[plan.name] = ThreadWorker(plan, post, self._on_kill, self._on_close)
             return self._actors[plan.name]
 
-    def find(self, name: str) -> "ThreadWorker":
+    def find(self, name: str) -> ThreadWorker:
         if actor := self._actors.get(name):
             return actor
         raise Gone(f"there is no actor {name}")
@@ -66,13 +66,13 @@ class ThreadRuntime:
     def nodes_sharing(self, folder: Path) -> Sequence[str]:
         return [NODE]
 
-    def _on_kill(self, actor: "ThreadWorker") -> None:
+    def _on_kill(self, actor: ThreadWorker) -> None:
         with self._changed:
             del self._actors[actor.plan.name]
             if actor.plan.router:
                 self._killed[actor] = time.monotonic()
 
-    def _on_close(self, actor: "ThreadWorker") -> None:
+    def _on_close(self, actor: ThreadWorker) -> None:
         with self._changed:
             self._killed.pop(actor, None)
             self._changed.notify_all()
@@ -86,8 +86,8 @@ class ThreadWorker:
     """An actor with one thread, or a router with one for each call under way."""
 
     def __init__(
-        self, plan: Plan, post: threading.Lock, on_kill: Callable[["ThreadWorker"], None],
-        on_close: Callable[["ThreadWorker"], None],
+        self, plan: Plan, post: threading.Lock, on_kill: Callable[[ThreadWorker], None],
+        on_close: Callable[[ThreadWorker], None],
     ) -> None:  # fmt: skip
         self.plan, self._on_kill = plan, on_kill
         self.shell: Future[Shell] = Future()
@@ -132,7 +132,7 @@ class ThreadWorker:
                     with suppress(InvalidStateError):
                         waiting.set_exception(self._gone())
 
-    def _live(self, post: threading.Lock, on_close: Callable[["ThreadWorker"], None]) -> None:
+    def _live(self, post: threading.Lock, on_close: Callable[[ThreadWorker], None]) -> None:
         """The actor's first thread: waits for its predecessor, makes the object, serves it and closes it."""
         while not post.acquire(timeout=1):
             if self._is_dead:

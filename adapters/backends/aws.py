@@ -27,7 +27,7 @@ def _region_in(path: str, profile: str) -> str | None:
     file = configparser.RawConfigParser(strict=False, inline_comment_prefixes=("#", ";"))
     try:
         file.read(os.path.expanduser(path), "utf-8-sig")  # noqa: PTH111
-    except (configparser.Error, UnicodeError):  # the message may quote a key
+    except configparser.Error, UnicodeError:  # the message may quote a key
         raise Unavailable(f"{path} cannot be read: mend it, or give ?region= in the URL") from None
     for section in file.sections():
         name = section.strip().removeprefix("profile ").strip(" \"'")

@@ -5,7 +5,7 @@ import secrets
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import BinaryIO, TypeVar
+from typing import BinaryIO
 
 from longhold.adapters.files import make_folder
 from longhold.adapters.locks import is_still_at, try_lock
@@ -14,8 +14,6 @@ from longhold.domain.errors import Held, Unavailable
 LEASE_SECONDS = 10.0
 TOKEN_LENGTH = 16
 PATIENCE_SECONDS = 1.0  # a killed process takes a moment to let go of its locks
-
-T = TypeVar("T")
 
 
 def held(where: str, writer: str | None = None) -> Held:
@@ -31,7 +29,7 @@ def new_token() -> str:
     return secrets.token_hex(TOKEN_LENGTH // 2)
 
 
-def patiently(attempt: Callable[[], T]) -> T:
+def patiently[T](attempt: Callable[[], T]) -> T:
     """Tries for a short while to get a true result."""
     deadline = time.monotonic() + PATIENCE_SECONDS
     while not (result := attempt()) and time.monotonic() < deadline:

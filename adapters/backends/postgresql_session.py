@@ -4,7 +4,7 @@ import math
 import time
 from collections.abc import Generator, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any
 
 import psycopg
 from psycopg.conninfo import conninfo_to_dict
@@ -13,7 +13,6 @@ from longhold.adapters.backends.urls import ServerUrl
 from longhold.domain.errors import InvalidInput
 
 TIMEOUT_SECONDS = 3.0  # of silence
-T = TypeVar("T")
 
 # The server ends the transaction of a writer that hangs, and so frees its locks.
 _SETTINGS = """
@@ -29,10 +28,10 @@ class PatientConnection(psycopg.Connection[tuple[Any, ...]]):
 
     patience = TIMEOUT_SECONDS
 
-    def wait(self, gen: Generator[Any, Any, T], *arguments: Any, **options: Any) -> T:
+    def wait[T](self, gen: Generator[Any, Any, T], *arguments: Any, **options: Any) -> T:
         return super().wait(self._until_silent(gen), *arguments, **options)
 
-    def _until_silent(self, steps: Generator[Any, Any, T]) -> Generator[Any, Any, T]:
+    def _until_silent[T](self, steps: Generator[Any, Any, T]) -> Generator[Any, Any, T]:
         """psycopg resumes this when the socket is ready, and with a false value when it has long not been."""
         try:
             awaited = next(steps)
@@ -57,7 +56,7 @@ class Session:
         self._connection: PatientConnection | None = None
         try:
             given = conninfo_to_dict(url.without("store", "timeout"))
-        except (psycopg.Error, UnicodeError):  # the message may quote the password
+        except psycopg.Error, UnicodeError:  # the message may quote the password
             raise InvalidInput(
                 f"the URL of {url.name} has a bad escape, or an option that is not store, timeout or libpq's"
             ) from None

@@ -27,7 +27,7 @@ def decode_rows(rows: Iterable[tuple[int, object]]) -> Events:
 def _parts(value: object) -> list[bytes] | None:
     try:
         parts = msgpack.unpackb(value)
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         return None
     if type(parts) is not list or list(map(type, parts)) != [bytes] * 4:
         return None

@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 from urllib.parse import unquote
 
 from pyarrow import fs
@@ -26,7 +26,6 @@ _PAUSES = (0.1, 0.3, 1.0, 2.0)  # seconds before each retry
 _is_busy = re.compile(
     r"AWS Error (SLOW_DOWN|SERVICE_UNAVAILABLE|INTERNAL_FAILURE|THROTTLING)|HTTP status (429|50\d)"
 ).search
-T = TypeVar("T")
 
 
 class Lease(NamedTuple):
@@ -147,11 +146,11 @@ class S3Folder:
         try:
             writer, token, until = json.loads(self.read(LEASE) or b"")
             return Lease(writer, token, float(until))
-        except (ValueError, TypeError):  # absent or damaged
+        except ValueError, TypeError:  # absent or damaged
             return None
 
 
-def _retrying(request: Callable[[], T]) -> T:
+def _retrying[T](request: Callable[[], T]) -> T:
     """S3 answers some requests with "try again", as a matter of course."""
     for pause in _PAUSES:
         try:

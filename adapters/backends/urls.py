@@ -30,7 +30,7 @@ class ServerUrl:
     options: dict[str, str] = field(repr=False)
 
     @classmethod
-    def parse(cls, url: str) -> "ServerUrl":
+    def parse(cls, url: str) -> ServerUrl:
         scheme = scheme_of(url)
         refusal = InvalidInput(
             f"write the URL as {scheme}://[user:password@]host[:port]/path[?name=value], "

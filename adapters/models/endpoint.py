@@ -37,7 +37,7 @@ class Endpoint:
         after_fork(self, Endpoint._drop_client)
 
     @property
-    def client(self) -> "OpenAI":
+    def client(self) -> OpenAI:
         """Made on first use, as its import is slow. Threads may share it."""
         with no_fork:
             self._client = self._client or self._connect()
@@ -60,7 +60,7 @@ class Endpoint:
     def _quoted(self, said: object) -> str:
         return repr((str(said).replace(self._key, "***") if self._key else str(said))[:300])
 
-    def _connect(self) -> "OpenAI":
+    def _connect(self) -> OpenAI:
         import openai
 
         if self.address == OPENAI and not self._key:

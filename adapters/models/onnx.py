@@ -50,7 +50,7 @@ class OnnxModel:
             return encoder.run("a").ndim == 1
 
     @contextmanager
-    def _loaded(self) -> Iterator["_Encoder"]:
+    def _loaded(self) -> Iterator[_Encoder]:
         try:
             with no_fork, self._loading:
                 self._encoder = self._encoder or _Encoder(self._parsed)
@@ -60,7 +60,7 @@ class OnnxModel:
         except Exception as error:
             raise EmbeddingFailed(f"the model {self.name!r} failed: {error}") from error
 
-    def _embed(self, encoder: "_Encoder", texts: Sequence[str], prompt: str) -> Array:
+    def _embed(self, encoder: _Encoder, texts: Sequence[str], prompt: str) -> Array:
         vectors = np.empty((len(texts), encoder.dimensions), np.float32)
         rows = iter(range(len(texts)))
 

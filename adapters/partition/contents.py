@@ -59,7 +59,7 @@ class Contents:
         for batch in batches:
             self.append(batch)
 
-    def snapshot(self) -> "Contents":
+    def snapshot(self) -> Contents:
         """The same rows, which later changes leave alone."""
         snapshot = copy(self)
         snapshot._batches = self._batches.copy()
@@ -82,7 +82,8 @@ class Contents:
         head, offsets, labels, text, vectors = gathered = _gather(self.table, rows)
         if not _are_intact(*gathered):
             raise Unsound("an event of a partition fails its checksum")
-        return Events(head.view(HEAD), *map(Ragged, offsets, (labels.data, text.data, vectors.data)))
+        columns = map(Ragged, offsets, (labels.data, text.data, vectors.data), strict=True)
+        return Events(head.view(HEAD), *columns)
 
     def sizes(self, rows: Array) -> Array:
         """The bytes that each row's event takes."""

@@ -3,13 +3,10 @@
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator
-from typing import TypeVar
 
 from longhold.adapters.partition.contents import Contents
 from longhold.domain.query.searches import Steps
 from longhold.domain.ragged import Array
-
-T = TypeVar("T")
 
 TURN_SECONDS = 0.01
 _BATCH_SECONDS = 0.025  # longer than a turn, so that a batch has enough queries to share among the cores
@@ -18,7 +15,7 @@ _PART_ROWS = 4096
 _PART_BYTES = 4 << 20
 
 
-def take_turn(steps: Steps[T]) -> T | None:
+def take_turn[T](steps: Steps[T]) -> T | None:
     """The result, or None if the turn has ended first."""
     end = time.monotonic() + TURN_SECONDS
     try:
@@ -31,13 +28,13 @@ def take_turn(steps: Steps[T]) -> T | None:
     return None
 
 
-def finish(steps: Steps[T]) -> T:
+def finish[T](steps: Steps[T]) -> T:
     while (result := take_turn(steps)) is None:
         pass
     return result
 
 
-def one_by_one(reads: Iterable[Steps[T]]) -> Steps[list[T]]:
+def one_by_one[T](reads: Iterable[Steps[T]]) -> Steps[list[T]]:
     results: list[T] = []
     for steps in reads:
         if results:
@@ -46,7 +43,7 @@ def one_by_one(reads: Iterable[Steps[T]]) -> Steps[list[T]]:
     return results
 
 
-def in_batches(work: Callable[[slice], T], count: int) -> Steps[list[T]]:
+def in_batches[T](work: Callable[[slice], T], count: int) -> Steps[list[T]]:
     """Works through `count` items, as many in a step as the last step's pace allows."""
     results, start, size = [], 0, 1
     while True:

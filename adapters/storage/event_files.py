@@ -1,7 +1,5 @@
 """A partition's events on disk: immutable Arrow files, each a run of consecutive numbers."""
 
-from __future__ import annotations
-
 import re
 from pathlib import Path
 from typing import NamedTuple

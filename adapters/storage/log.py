@@ -32,11 +32,11 @@ class _Segment:
     size: int = 0
 
     @classmethod
-    def new(cls, folder: Path, first: int) -> "_Segment":
+    def new(cls, folder: Path, first: int) -> _Segment:
         return cls(folder / f"{first:012d}-{os.urandom(8).hex()}.log")
 
     @classmethod
-    def read(cls, path: Path) -> "_Segment":
+    def read(cls, path: Path) -> _Segment:
         segment = cls(path)
         with segment.mapped() as data:
             segment.size = len(data)

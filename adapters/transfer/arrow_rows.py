@@ -38,5 +38,5 @@ def _metadata(column: Any) -> list[Any]:
 def _parsed(text: str) -> Any:
     try:
         return json.loads(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         return text  # refused later, with its record's number

@@ -127,7 +127,7 @@ def _parsed(text: str) -> datetime | None:
     text = _ZONE_BEFORE_OFFSET.sub("", text)
     try:
         one, other = (parser.parse(text, default=each, tzinfos=_zone) for each in _NOT_WRITTEN)
-    except (ValueError, ArithmeticError):
+    except ValueError, ArithmeticError:
         return None
     return one if one == other else None
 

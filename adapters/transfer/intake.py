@@ -112,7 +112,7 @@ class Intake(ExitStack):
                 entries = list(read(item))
             except InvalidInput as error:
                 raise InvalidInput(f"{place}: {error}") from None
-            except (LookupError, AttributeError, TypeError, ValueError):
+            except LookupError, AttributeError, TypeError, ValueError:
                 fault = fault or f"{place}: it is not of the format {source}: {item!r:.80}"
                 self.left_out[f"items that are not of the format {source}"] += 1
             else:

@@ -30,7 +30,7 @@ def json_values(file: TextIO, is_list: IsList | None = None) -> Iterator[tuple[i
             yield text.value()
 
 
-def _pieces(text: "_Text", is_list: IsList) -> Iterator[tuple[int, Any]]:
+def _pieces(text: _Text, is_list: IsList) -> Iterator[tuple[int, Any]]:
     start, others, is_split = text.line, dict[str, Any](), False
     text.takes("{")
     for _ in text.items("}"):
@@ -91,7 +91,7 @@ class _Text:
         """Whether the next value goes on past a whole chunk."""
         try:
             _decode(self._text, self._at)
-        except (ValueError, RecursionError):
+        except ValueError, RecursionError:
             return len(self._text) >= CHUNK
         return False
 

@@ -97,7 +97,7 @@ def as_text(stream: Any, encoding: str) -> TextIO:
         encoding = "utf-16"
     try:
         return io.TextIOWrapper(data, encoding)
-    except (LookupError, ValueError):
+    except LookupError, ValueError:
         raise InvalidInput(f"encoding {encoding!r:.80}: there is no such encoding") from None
 
 

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, ExitStack
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import typer
 
@@ -21,7 +21,6 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 
-_T = TypeVar("_T")
 _PANEL = "For every command"
 _STORE_HELP = "The store's folder. Default: $LONGHOLD_STORE, else your data folder."
 Folder = Annotated[
@@ -47,16 +46,16 @@ class Invocation:
         return any((folder_at(self.folder) / name).exists() for name in (NAME, "log", "partitions"))
 
     @cached_property
-    def store(self) -> "longhold.Store":
+    def store(self) -> longhold.Store:
         """A mistyped folder must not pass for an empty store."""
         if not self.has_store:
             raise longhold.NotFound(f"there is no store in {self.folder}: init, remember or import makes one")
         return self.open()
 
-    def open(self, **settings: Any) -> "longhold.Store":
+    def open(self, **settings: Any) -> longhold.Store:
         return self.keep(longhold.open(self.folder, **settings))
 
-    def keep(self, handle: AbstractContextManager[_T]) -> _T:
+    def keep[T](self, handle: AbstractContextManager[T]) -> T:
         """Until the command ends."""
         return self._handles.enter_context(handle)
 

@@ -54,7 +54,7 @@ def consolidate(
         raise LongholdError(f"{left} left for the next run: {reasons} (--json shows the replies)")
 
 
-def _changes(report: "Consolidation") -> Any:
+def _changes(report: Consolidation) -> Any:
     changes = ("added", "superseded", "reinforced")
     rows = ((change, fact.id, fact.text) for change in changes for fact in getattr(report, change))
     return output.table(("fact", "id", "text"), rows)

@@ -14,7 +14,7 @@ _LISTED = 5
 _GENERATED = re.compile(r"[0-9a-f]{32}(-\d+)?|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
-def full_id(store: "Store", typed: str, namespace: str) -> str:
+def full_id(store: Store, typed: str, namespace: str) -> str:
     """The one generated id that begins so, or else the id as it was typed."""
     if len(typed) < _SHORTEST or _GENERATED.fullmatch(typed) or store.history(typed, namespace=namespace):
         return typed
@@ -24,13 +24,13 @@ def full_id(store: "Store", typed: str, namespace: str) -> str:
     return found[0] if found and _GENERATED.fullmatch(found[0]) else typed
 
 
-def missing(store: "Store", ids: list[str], namespace: str) -> NotFound:
+def missing(store: Store, ids: list[str], namespace: str) -> NotFound:
     message = f"there is no memory {', '.join(map(repr, ids))} in namespace {namespace!r}"
     longer = _beginning_with(store, ids[0], namespace)
     return NotFound(f"{message}. Did you mean {_listed(longer)}?" if longer else message)
 
 
-def why_hidden(store: "Store", id: str, namespace: str) -> NotFound:
+def why_hidden(store: Store, id: str, namespace: str) -> NotFound:
     """For an id that `get` does not find."""
     if not (versions := store.history(id, namespace=namespace)):
         return missing(store, [id], namespace)
@@ -41,7 +41,7 @@ def why_hidden(store: "Store", id: str, namespace: str) -> NotFound:
     return NotFound(f"memory {id!r} in namespace {namespace!r} {state}: `longhold history` shows it")
 
 
-def _beginning_with(store: "Store", typed: str, namespace: str) -> list[str]:
+def _beginning_with(store: Store, typed: str, namespace: str) -> list[str]:
     where = {"id": {"$gt": typed, "$lt": typed + "\U0010ffff"}}
     return [
         each.id for each in store.browse(where, namespace=namespace, limit=_LISTED + 1, include_hidden=True)

@@ -62,7 +62,7 @@ def host(call: Invocation) -> None:
 def status(call: Invocation, watch: Annotated[bool, Option("--watch", help="Keep it live.")] = False) -> None:
     """Show backends, their lag, partitions, background tasks and conflicts."""
 
-    def report() -> tuple["longhold.Status", Any]:
+    def report() -> tuple[longhold.Status, Any]:
         now = call.store.status()
         return now, views.status(str(call.store.path), now)
 

@@ -40,7 +40,7 @@ def show(content: Any) -> None:
         console().print(content)
 
 
-def console() -> "Console":
+def console() -> Console:
     """Into a pipe, lines are not wrapped, so that `grep` finds whole rows."""
     from rich.console import Console
 
@@ -49,13 +49,13 @@ def console() -> "Console":
     )
 
 
-def styled(text: str, style: str = "") -> "Text":
+def styled(text: str, style: str = "") -> Text:
     from rich.text import Text
 
     return Text(inert(text), style)
 
 
-def table(header: Sequence[str], rows: Iterable[Sequence[Any]], *, headless: bool = False) -> "Table":
+def table(header: Sequence[str], rows: Iterable[Sequence[Any]], *, headless: bool = False) -> Table:
     """Columns of short cells do not wrap, so that ids can be copied."""
     from rich.table import Table
     from rich.text import Text

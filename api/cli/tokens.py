@@ -59,14 +59,14 @@ def revoke(call: Invocation, name: Name) -> None:
     call.reply({"revoked": True}, f"Revoked {name}.")
 
 
-def _tokens(call: Invocation) -> "Tokens":
+def _tokens(call: Invocation) -> Tokens:
     from longhold.http.tokens import Tokens
     from longhold.opening import folder_at
 
     return Tokens(folder_at(call.folder))
 
 
-def _row(token: "Token") -> tuple[str, ...]:
+def _row(token: Token) -> tuple[str, ...]:
     rights = "administer" if token.admin else "read" if token.read_only else "read, write"
     expiry = token.describe()["expires_at"]
     names = ", ".join(token.namespaces) if token.namespaces else "(all)"

@@ -104,12 +104,12 @@ def export_file(
         call.reply({"rows": rows}, f"Wrote {output.counted(rows, 'version')} of memories to {file}.")
 
 
-def _scratch_store(call: Invocation) -> "longhold.Store":
+def _scratch_store(call: Invocation) -> longhold.Store:
     folder = call.keep(tempfile.TemporaryDirectory())
     return call.keep(longhold.open(folder, embedder=None, runtime="in-process"))
 
 
-def _embedder_for(sources: list["File"], dialect: Any, date_format: str | None) -> dict[str, Any]:
+def _embedder_for(sources: list[File], dialect: Any, date_format: str | None) -> dict[str, Any]:
     """A store that is made for an export takes its embedder. A pipe cannot be read twice to learn that."""
     from longhold.adapters.transfer.intake import Intake
     from longhold.adapters.transfer.record_files import path_of
@@ -125,7 +125,7 @@ def _embedder_for(sources: list["File"], dialect: Any, date_format: str | None) 
     return {}
 
 
-def _summary(done: "longhold.Imported", dry_run: bool) -> str:
+def _summary(done: longhold.Imported, dry_run: bool) -> str:
     rows = (
         output.counted(done.rows, "memory", "memories") if done.source else output.counted(done.rows, "row")
     )

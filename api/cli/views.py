@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 _EXCERPT = 300
 
 
-def hits(found: Iterable["Hit"]) -> Any:
+def hits(found: Iterable[Hit]) -> Any:
     rows = [
         (f"{hit.score:.2f}", hit.memory.created_at.date(), hit.memory.id, hit.memory.speaker, _passage(hit))
         for hit in found
@@ -23,12 +23,12 @@ def hits(found: Iterable["Hit"]) -> Any:
     return _listing(("score", "created", "id", "speaker", "text"), rows)
 
 
-def memories(found: Iterable["Memory"]) -> Any:
+def memories(found: Iterable[Memory]) -> Any:
     rows = [(each.created_at.date(), each.id, _hidden(each), each.speaker, _excerpt(each)) for each in found]
     return _listing(("created", "id", "hidden", "speaker", "text"), rows)
 
 
-def versions(found: Iterable["Memory"]) -> Any:
+def versions(found: Iterable[Memory]) -> Any:
     rows, before = [], None
     for each in found:
         now = {name: value for name, value in plain(each).items() if name not in ("version", "recorded_at")}
@@ -38,7 +38,7 @@ def versions(found: Iterable["Memory"]) -> Any:
     return table(("version", "recorded (UTC)", "changed", "text"), rows)
 
 
-def conflicts(found: Iterable["Conflict"]) -> Any:
+def conflicts(found: Iterable[Conflict]) -> Any:
     rows = (
         (each.namespace, each.id, "kept" if each is conflict.current else "lost", _excerpt(each))
         for conflict in found
@@ -47,7 +47,7 @@ def conflicts(found: Iterable["Conflict"]) -> Any:
     return table(("namespace", "id", "side", "text"), rows)
 
 
-def memory(one: "Memory", **more: Any) -> Any:
+def memory(one: Memory, **more: Any) -> Any:
     filled = {name: value for name, value in (plain(one) | more).items() if value not in (None, [], {})}
     rows = (
         (styled(name, "bold"), value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
@@ -56,7 +56,7 @@ def memory(one: "Memory", **more: Any) -> Any:
     return table(("field", "value"), rows, headless=True)
 
 
-def inspection(found: "Inspection") -> Any:
+def inspection(found: Inspection) -> Any:
     copies = (f"{name}: {f'version {its}' if its else 'none'}" for name, its in found.versions.items())
     address = "partition {}, row {}".format(*found.address)
     return memory(
@@ -64,7 +64,7 @@ def inspection(found: "Inspection") -> Any:
     )
 
 
-def status(folder: str, now: "Status") -> Any:
+def status(folder: str, now: Status) -> Any:
     from rich.console import Group
 
     backends = (
@@ -116,18 +116,18 @@ def _listing(header: Sequence[str], rows: Sequence[Sequence[Any]]) -> Any:
     return table([header[at] for at in kept], cells)
 
 
-def _hidden(memory: "Memory") -> str | None:
+def _hidden(memory: Memory) -> str | None:
     if memory.superseded_by is not None:
         return "superseded"
     return "expired" if memory.expires_at and memory.expires_at <= datetime.now(UTC) else None
 
 
-def _excerpt(memory: "Memory") -> str:
+def _excerpt(memory: Memory) -> str:
     line = " ".join(memory.text.split())
     return line if len(line) <= _EXCERPT else line[:_EXCERPT] + "..."
 
 
-def _passage(hit: "Hit") -> str:
+def _passage(hit: Hit) -> str:
     """Dots stand for the rest of the text."""
     text, passage = hit.memory.text.strip(), hit.passage.strip()
     if len(text) == len(passage) > WINDOW:  # no part of it matched more than another

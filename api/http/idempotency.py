@@ -19,7 +19,7 @@ class Key(NamedTuple):
     request: bytes  # of the name, the call and its arguments
 
     @classmethod
-    def of(cls, header: str, token: Token, *request: object) -> "Key":
+    def of(cls, header: str, token: Token, *request: object) -> Key:
         if not 0 < len(header) <= limits.KEY_BYTES:
             raise InvalidInput(f"an Idempotency-Key must have 1 to {limits.KEY_BYTES} characters")
         name = hmac.digest(token.salt.encode(), b"key" + header.encode(), "sha256")

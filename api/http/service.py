@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
 
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
@@ -21,7 +20,6 @@ from longhold.http.metrics import Metrics
 from longhold.http.served import ServedStore
 from longhold.http.tokens import Token, Tokens
 
-T = TypeVar("T")
 Answer = Callable[[Request, Token, Send], Awaitable[int]]  # it sends the reply, and returns its status
 _SOON = {"Retry-After": "1"}
 
@@ -35,7 +33,7 @@ class Service:
         self._in_hand = Counter[str]()  # by token
         self._transfers = Counter[str]()
 
-    async def in_thread(self, work: Callable[[], T]) -> T:
+    async def in_thread[T](self, work: Callable[[], T]) -> T:
         try:
             return await asyncio.get_running_loop().run_in_executor(self._threads, work)
         except Closed:  # as after `longhold shutdown`: the next call opens the store again

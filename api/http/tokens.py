@@ -133,7 +133,7 @@ class Tokens:
             saved = json.loads(data)
             check_format(str(self._path), saved["format"], _FORMAT)
             return {each["hash"]: Token(**each) for each in saved["tokens"]}
-        except (ValueError, TypeError, LookupError, RecursionError):
+        except ValueError, TypeError, LookupError, RecursionError:
             raise Damaged(
                 f"{self._path} is damaged: put back a copy, or delete it and make new tokens"
             ) from None

@@ -11,8 +11,8 @@ _TURNS = [threading.Lock() for _ in range(64)]  # models send calls side by side
 
 
 def remember_once(
-    store: "Store", namespace: str, text: str, fields: dict[str, Any], supersedes: list[str]
-) -> tuple["Memory", bool]:
+    store: Store, namespace: str, text: str, fields: dict[str, Any], supersedes: list[str]
+) -> tuple[Memory, bool]:
     """The memory, and whether it was there already. If so it takes the new fields, and is reinforced."""
     # Two people who say "I like tea" say two things.
     where = {"text": text} | ({"speaker": fields["speaker"]} if "speaker" in fields else {})
@@ -29,7 +29,7 @@ def remember_once(
         return store.reinforce(old.id, namespace=namespace), True
 
 
-def _changes(old: "Memory", fields: dict[str, Any]) -> dict[str, Any]:
+def _changes(old: Memory, fields: dict[str, Any]) -> dict[str, Any]:
     """It keeps its tags, its metadata and the session that it first came from."""
     merged = fields | {
         "tags": list(dict.fromkeys([*old.tags, *fields.get("tags", ())])),

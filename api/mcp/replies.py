@@ -19,7 +19,7 @@ _NOTE_BYTES = 300
 _USUAL = {"tier": "long_term", "kind": "episodic", "importance": 0.5, "reinforcements": 0}
 
 
-def brief(memory: "Memory", passage: str | None = None) -> Reply:
+def brief(memory: Memory, passage: str | None = None) -> Reply:
     """Without its empty and default fields. A long text shows as this passage, or as its start."""
     shown = passage if passage and len(memory.text) > _EXCERPT else memory.text
     reply: Reply = {"id": memory.id, "text": shown[:_EXCERPT]}
@@ -39,7 +39,7 @@ def brief(memory: "Memory", passage: str | None = None) -> Reply:
     return reply
 
 
-def page(reply: Reply, memory: "Memory", part: Part, offset: int) -> Reply:
+def page(reply: Reply, memory: Memory, part: Part, offset: int) -> Reply:
     """The memory's `brief`, with a stretch of one part. Tags and metadata come as stretches of JSON."""
     whole = memory.text if part == "text" else to_json(getattr(memory, part)).decode()
     cut = [

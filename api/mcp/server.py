@@ -57,7 +57,7 @@ def serve(folder: str, access: Access, timezone: str | None = None) -> None:
 class Server(mcp.server.Server[None]):
     """The SDK's low-level server, which leaves the reading of arguments and the wording of errors to us."""
 
-    def __init__(self, handle: Handle["longhold.Store"], access: Access = EVERYTHING) -> None:
+    def __init__(self, handle: Handle[longhold.Store], access: Access = EVERYTHING) -> None:
         super().__init__(
             "longhold", instructions=instructions(access.read_only), version=version("longhold"),
             lifespan=self._serving, on_list_tools=self._list, on_call_tool=self._call,

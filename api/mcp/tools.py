@@ -19,10 +19,10 @@ Offset = Annotated[int, Field(ge=0, description="The last reply's next_offset, t
 class Tools:
     """One call's store, and what its caller may do there."""
 
-    def __init__(self, store: Callable[[], "Store"], access: Access) -> None:
+    def __init__(self, store: Callable[[], Store], access: Access) -> None:
         self.store, self.access = store, access
 
-    def shown(self, memory: "Memory", passage: str | None = None) -> Reply:
+    def shown(self, memory: Memory, passage: str | None = None) -> Reply:
         """It names its namespace if that is one which is only read."""
         is_other = memory.namespace in self.access.also_reads
         return brief(memory, passage) | ({"namespace": memory.namespace} if is_other else {})

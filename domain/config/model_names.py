@@ -3,8 +3,6 @@
 The name that a store saves holds all that decides its vectors, so equal names mean comparable vectors.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, replace

@@ -1,7 +1,5 @@
 """A store's settings, and the rules for changing them."""
 
-from __future__ import annotations
-
 import json
 import re
 from collections.abc import Mapping

@@ -48,7 +48,7 @@ def with_dates(fact: str, sources: Sequence[tuple[str, date]]) -> str:
             return found[0]
         try:
             preposition, when = _meant(found, days.pop())
-        except (OverflowError, ValueError):  # beyond the calendar
+        except OverflowError, ValueError:  # beyond the calendar
             return found[0]
         preposition = found["preposition"] or (preposition.title() if found[0][0].isupper() else preposition)
         return f"{preposition} {when}"

@@ -29,7 +29,7 @@ def read_reply(reply: object, batch: Batch) -> list[Entry]:
     try:
         # Models put a code fence or a few words around it.
         value = json.loads(text[max(text.find("{"), 0) : text.rfind("}") + 1])
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise InvalidInput("the reply is not one JSON object") from None
     if not isinstance(value, dict) or value.keys() != {"facts"} or not isinstance(value["facts"], list):
         raise InvalidInput('the reply must have a list under "facts", and no other key')

@@ -84,7 +84,7 @@ class Matters(NamedTuple):
     directions: Array
 
     @classmethod
-    def of(cls, scale: Scale, vectors: Array) -> "Matters":
+    def of(cls, scale: Scale, vectors: Array) -> Matters:
         return cls(scale, units(units(vectors) - units(vectors).mean(axis=0)))
 
     def likeness(self, new: Array, old: Array) -> Array:

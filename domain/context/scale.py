@@ -36,7 +36,7 @@ class Scale(NamedTuple):
     related: float  # the mean for a question and its answer, before scaling
 
     @classmethod
-    def of(cls, questions: Array, statements: Array) -> "Scale":
+    def of(cls, questions: Array, statements: Array) -> Scale:
         """From the vectors of `QUESTIONS` and `STATEMENTS`."""
         questions, statements = units(questions), units(statements)
         unscaled = cls(questions.mean(axis=0), statements.mean(axis=0), 1)

@@ -126,5 +126,5 @@ def _call(call: Any) -> str:
 def from_unix(time: float) -> Any:
     try:
         return times.to_datetime(round(time * (1e3 if time >= _MILLISECONDS_FROM else 1e6)))
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         raise InvalidInput(f"created_at {time!r:.80} is not a Unix time") from None

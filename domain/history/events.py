@@ -4,8 +4,6 @@ An event is the whole state of one memory at one version. The log, the partition
 hold the same events under the same numbers, so any of them can mend any other.
 """
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass
 from struct import Struct
@@ -178,5 +176,5 @@ class Events:
         heads, size = self.head.tobytes(), HEAD.itemsize
         sums = [crc32(heads[start + 4 : start + size]) for start in range(0, len(heads), size)]
         for column in self.columns:
-            sums = list(map(crc32, column.values(), sums))
+            sums = list(map(crc32, column.values(), sums, strict=True))
         return np.array(sums, np.uint32)

@@ -23,7 +23,7 @@ class Content(NamedTuple):
     digest: int
     successor: str | None  # apart from the digest, since one copy may have forgotten it
 
-    def matches(self, other: "Content") -> bool:
+    def matches(self, other: Content) -> bool:
         return self.digest == other.digest and (
             self.successor == other.successor or FORGOTTEN in (self.successor, other.successor)
         )

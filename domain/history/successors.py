@@ -22,7 +22,7 @@ class Due(NamedTuple):
     def numbers(self) -> Array:
         return np.union1d(self.forgotten, self.dead_links)
 
-    def between(self, first: int, last: int) -> "Due":
+    def between(self, first: int, last: int) -> Due:
         return Due(*(each[slice(*each.searchsorted([first, last + 1]))] for each in self))
 
     def applied_to(self, events: Events) -> Events:

@@ -151,7 +151,7 @@ def check_vector(value: Any, name: str = "vector") -> Array:
         raise InvalidInput(f"{name} must be a list of numbers, not {type(value).__name__}")
     try:
         vector = np.asarray(value[: MAX_DIMENSIONS + 1])
-    except (TypeError, ValueError, LookupError):
+    except TypeError, ValueError, LookupError:
         vector = np.empty((0, 0))
     if vector.ndim != 1 or vector.dtype.kind not in "fiu":
         raise InvalidInput(f"{name} must be a flat list of numbers")

@@ -1,7 +1,5 @@
 """Memories, as callers see them."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field, fields
 from datetime import datetime
 from typing import Any

@@ -135,7 +135,7 @@ def _parsed(text: str, name: str) -> Any:
     parse, expected = _PARSERS.get(name, (str, ""))
     try:
         return parse(text)
-    except (ValueError, RecursionError):
+    except ValueError, RecursionError:
         raise InvalidInput(f"{name} must be {expected}, not {text!r:.80}") from None
 
 

@@ -19,7 +19,7 @@ class Fading(NamedTuple):
     weight: float  # the most that strength adds to a score
 
     @classmethod
-    def of(cls, hours: Mapping[str, float], weight: float) -> "Fading":
+    def of(cls, hours: Mapping[str, float], weight: float) -> Fading:
         return cls(np.array([hours.get(tier, math.inf) * 3_600e6 for tier in TIERS]), weight)
 
 

@@ -36,7 +36,7 @@ def to_microseconds(value: object, name: str) -> int:
             moment = datetime.fromisoformat(_spelled(value))
             moment = moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
             return (moment - _EPOCH) // _MICROSECOND
-        except (ValueError, OverflowError):
+        except ValueError, OverflowError:
             pass
     raise InvalidInput(
         f"{name} must be a datetime or ISO 8601 text such as 2026-05-01T09:30, not {value!r:.80}"

@@ -24,7 +24,7 @@ def spans(said: Mention, today: date) -> list[Span]:
         else:
             found = [_recent(said, today)]
         return [_beside(said, span) for span in found] if "side" in said else found
-    except (ValueError, OverflowError):
+    except ValueError, OverflowError:
         return []
 
 

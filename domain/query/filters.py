@@ -1,7 +1,5 @@
 """The filter language. A filter is parsed once into ranges, which any source of rows can look up."""
 
-from __future__ import annotations
-
 import math
 import operator
 from collections.abc import Mapping

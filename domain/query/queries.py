@@ -1,7 +1,5 @@
 """What callers ask the partitions, and what they answer."""
 
-from __future__ import annotations
-
 import pickle
 from collections.abc import Sequence
 from typing import Any, NamedTuple

@@ -1,15 +1,14 @@
 """The questions that a partition answers about the rows of one scope."""
 
 from collections.abc import Generator
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 from longhold.domain.history.events import Events
 from longhold.domain.query.queries import Found, TextQuery
 from longhold.domain.ragged import Array
 from longhold.domain.ranking.matching import Rows, Statistics
 
-T = TypeVar("T")
-Steps = Generator[None, None, T]  # yields wherever it may be paused, and returns the result
+type Steps[T] = Generator[None, None, T]  # yields wherever it may be paused, and returns the result
 
 
 class Searches(Protocol):

@@ -55,10 +55,10 @@ class Rows(NamedTuple):
     frequencies: Array  # a column for each term of the question
     cosine: Array  # of the nearest passage; NO_COSINE if the memory or the question has no vector
 
-    def take(self, places: Array) -> "Rows":
+    def take(self, places: Array) -> Rows:
         return Rows._make([column[places] for column in self])
 
-    def joined(self, other: "Rows") -> "Rows":
+    def joined(self, other: Rows) -> Rows:
         return Rows._make(map(np.concatenate, zip(self, other, strict=True)))
 
 

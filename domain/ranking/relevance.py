@@ -57,7 +57,7 @@ class Weights(NamedTuple):
     factors: Array  # a line for each signal, with its weight in the column of the part that it belongs to
 
     @classmethod
-    def of(cls, named: Mapping[str, float]) -> "Weights":
+    def of(cls, named: Mapping[str, float]) -> Weights:
         factors = [[named.get(name, 0) * (name in own) for own in _FACTORS.values()] for name in SIGNALS]
         return cls(np.array([named.get(name, 0) for name in CONTEXT]), np.array(factors))
 

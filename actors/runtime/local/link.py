@@ -34,7 +34,7 @@ class Link:
         line, self.greeting = self._meet(time.monotonic() + timeout)
         self._idle.append(line)
 
-    def find(self, name: str) -> "_Endpoint":
+    def find(self, name: str) -> _Endpoint:
         return _Endpoint(self, name.encode())
 
     def __del__(self) -> None:
@@ -95,7 +95,7 @@ class _Endpoint(NamedTuple):
     link: Link
     name: bytes
 
-    def send(self, request: bytes, urgent: bool) -> "_Reply":
+    def send(self, request: bytes, urgent: bool) -> _Reply:
         return _Reply(self.link, REQUEST.pack(urgent, len(self.name), len(request)) + self.name + request)
 
 

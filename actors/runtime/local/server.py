@@ -42,7 +42,7 @@ class Server:
             with suppress(OSError):
                 line.shutdown(socket.SHUT_RD)  # ends its thread, which may be waiting for a request
 
-    def _accept(self, arrivals: "select.poll") -> None:
+    def _accept(self, arrivals: select.poll) -> None:
         while not self._is_closed:
             if not arrivals.poll(_LOOK_MILLISECONDS) or self._is_closed:
                 continue
@@ -51,7 +51,7 @@ class Server:
                     line = closed_in_child(self.listener.socket.accept()[0])
                 line.setblocking(True)  # whatever `socket.setdefaulttimeout` says
                 threading.Thread(target=self._converse, args=(line,), daemon=True).start()
-            except (OSError, RuntimeError):  # out of descriptors or threads, for now
+            except OSError, RuntimeError:  # out of descriptors or threads, for now
                 time.sleep(_RETRY_SECONDS)
 
     def _converse(self, line: socket.socket) -> None:

@@ -73,7 +73,7 @@ def connect(folder: Path) -> socket.socket | None:
                 raise _of_another_user(folder, user)
             on_failure.pop_all()
             return line
-    except (FileNotFoundError, NotADirectoryError, ConnectionError, BlockingIOError):
+    except FileNotFoundError, NotADirectoryError, ConnectionError, BlockingIOError:
         return None
     except OSError as error:
         raise Unavailable(f"cannot reach the store in {folder}: {error.strerror}") from error

@@ -29,15 +29,15 @@ class Greeting(NamedTuple):
     is_background_host: bool = False
 
     @classmethod
-    def ours(cls, **fields: Any) -> "Greeting":
+    def ours(cls, **fields: Any) -> Greeting:
         return cls(PROTOCOL, this_software(), is_background_host=BACKGROUND_HOST in sys.argv[1:2], **fields)
 
     @classmethod
-    def parse(cls, line: bytes) -> "Greeting":
+    def parse(cls, line: bytes) -> Greeting:
         try:
             fields = json.loads(line)
             return cls(**{name: fields[name] for name in cls._fields if name in fields})
-        except (ValueError, TypeError):
+        except ValueError, TypeError:
             return cls()
 
     @property

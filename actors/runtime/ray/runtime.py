@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import ray
 from ray.exceptions import GetTimeoutError, RayError
@@ -21,7 +21,6 @@ from longhold.adapters.forks import abandon, after_fork
 
 _LOOK_UP_SECONDS = 0.5  # a call to a cluster that has died would wait for ever
 _RETIRE_SECONDS = 0.2
-T = TypeVar("T")
 
 
 class RayRuntime:
@@ -33,7 +32,7 @@ class RayRuntime:
     def idle_seconds(self) -> float:
         return idle_seconds()
 
-    def start(self, plan: Plan) -> "RayWorker":
+    def start(self, plan: Plan) -> RayWorker:
         from longhold.actors.runtime.ray.shells import actor_class
 
         shell = actor_class(is_router=not plan.router).options(
@@ -48,7 +47,7 @@ class RayRuntime:
             lambda: shell.remote(plan.kind, pack(*plan.arguments), store, plan.name, plan.router)
         )
 
-    def find(self, name: str) -> "RayWorker":
+    def find(self, name: str) -> RayWorker:
         return RayWorker(lambda: ray.get_actor(name, NAMESPACE))
 
     def await_killed(self) -> None:
@@ -79,7 +78,7 @@ class RayWorker:
         self._session, self._call = _session(), self._handle.call.remote
         after_fork(self, abandon)
 
-    def send(self, request: bytes, urgent: bool) -> "RayReply":
+    def send(self, request: bytes, urgent: bool) -> RayReply:
         send = self._handle.urgent.remote if urgent else self._call
         return RayReply(on_cluster(lambda: send(request), self._session), self._session)
 
@@ -114,7 +113,7 @@ class RayReply(NamedTuple):
         return None
 
 
-def on_cluster(action: Callable[[], T], session: object = None) -> T:
+def on_cluster[T](action: Callable[[], T], session: object = None) -> T:
     """Makes a Ray call. Raises `Gone` if that fails, or if this process has left the cluster of `session`.
 
     It checks first, because off a cluster any Ray call would start one that listens on every interface.

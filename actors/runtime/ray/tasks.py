@@ -2,7 +2,7 @@
 
 import pickle
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 import ray
 
@@ -12,9 +12,6 @@ from longhold.actors.runtime.ray import placement
 from longhold.actors.runtime.ray.runtime import RayReply, on_cluster
 from longhold.actors.runtime.software import this_software
 from longhold.domain.errors import Unavailable
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
 def cluster_cpus() -> int:
@@ -29,7 +26,7 @@ def cluster_cpus() -> int:
         return 0
 
 
-def spread(function: Callable[P, T], *arguments: P.args, **_: P.kwargs) -> Call[T]:
+def spread[**P, T](function: Callable[P, T], *arguments: P.args, **_: P.kwargs) -> Call[T]:
     """Runs a function as a Ray task, again if its node is lost. After other failures it raises `Gone`."""
     return Call(RayReply(on_cluster(lambda: _task.remote(this_software(), pack(function, arguments)))))
 

@@ -1,7 +1,5 @@
 """What a partition derives from its events in order to search them. All of it can be made again."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from functools import lru_cache
@@ -222,7 +220,7 @@ def _in_bulk(batches: Iterator[Events]) -> Iterator[Events]:
 
 
 def _codes_for(contents: Contents, dimensions: int) -> Codes:
-    centre = np.zeros(dimensions, np.float32)
+    centre: Array = np.zeros(dimensions, np.float32)
     if contents.size >= _CENTRED_AT[0]:
         sample = vectors_of(
             contents.take(np.linspace(0, contents.size - 1, 512).astype(np.int64)), dimensions

@@ -4,8 +4,6 @@ It is a few immutable runs, each with its terms sorted, so that a range of terms
 A run has rows of only one segment.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterator, Mapping, Sequence
 from copy import copy
 from typing import Any, NamedTuple

@@ -3,8 +3,6 @@
 Searches want each column as one array. `joined` makes those by mapping the segments' files side by side.
 """
 
-from __future__ import annotations
-
 import ctypes
 import mmap
 import os

@@ -47,7 +47,7 @@ class Compiler:
             if not _load(dispatcher, signature) and self._may_compile:
                 with self._cache.turn_at(linked.__name__):
                     _compile_and_save(dispatcher, signature)
-        except (OSError, RuntimeError):  # the disk is full, or no folder is writable
+        except OSError, RuntimeError:  # the disk is full, or no folder is writable
             self.has_saved_all, dispatcher = False, jit(cache=False)
             if self._may_compile:
                 dispatcher.compile(signature)

@@ -51,7 +51,7 @@ class Helper:
     def interpreted(self) -> Function:
         return self._stand_in or self.linked(lambda callee: callee.interpreted)
 
-    def linked(self, form_of: Callable[["Helper"], Function]) -> Function:
+    def linked(self, form_of: Callable[[Helper], Function]) -> Function:
         """A copy of the source that calls one form of each kernel and helper that it names."""
         code, names = self.source.__code__, self.source.__globals__
         callees = {

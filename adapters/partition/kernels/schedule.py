@@ -4,8 +4,6 @@ Loading it takes about a second, and compiling all of it most of a minute. So li
 the code is loaded in the background once it would pay. With much data, a call waits for its own kernel.
 """
 
-from __future__ import annotations
-
 import atexit
 import threading
 from collections.abc import Callable

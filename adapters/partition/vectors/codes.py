@@ -50,7 +50,7 @@ class Codes:
         self.first, self.further = first, further
 
     @classmethod
-    def around(cls, centre: Array) -> "Codes":
+    def around(cls, centre: Array) -> Codes:
         words = words_for(max(len(centre), _MIN_BITS))
         signs = np.random.default_rng(0).choice(np.array([-1, 1], np.float32), (_TURNS, 64 * words))
         return cls(centre, signs, *(CodeList(np.zeros((0, words + 1), np.uint64)) for _ in range(2)))

@@ -1,10 +1,9 @@
 """The JSON object that each call takes. Nothing in one names a file, a URL or a model."""
 
 from collections.abc import Callable
-from typing import Annotated, Any, Literal, Required
+from typing import Annotated, Any, Literal, Required, TypedDict
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError, with_config
-from typing_extensions import TypedDict  # pydantic needs this one before Python 3.12
 
 from longhold import parameters as p
 from longhold.domain.errors import InvalidInput

@@ -170,12 +170,12 @@ _FIELDS = tuple(Memory.__annotations__)
 _values_of = attrgetter(*_FIELDS)
 
 
-def memory(found: "longhold.Memory") -> Memory:
+def memory(found: longhold.Memory) -> Memory:
     """As its `to_dict`, but the encoder spells the times, which it does many times faster."""
     return cast(Memory, dict(zip(_FIELDS, _values_of(found), strict=True)))
 
 
-def hits(found: "list[longhold.Hit]") -> list[Hit]:
+def hits(found: list[longhold.Hit]) -> list[Hit]:
     return [
         Hit(memory=memory(its.memory), score=its.score, parts=its.parts, passage=its.passage,
             similarity=its.similarity)
