@@ -101,6 +101,19 @@ def test_claude(move):
     assert done.left_out == {"messages without text": 2, "attached files": 1}
 
 
+def test_a_null_in_a_claude_conversation_costs_only_itself(move):
+    messages = [None, {"sender": "human", "content": [None, {"type": "text", "text": "Tea"}]}]
+    done = move("a.json", json.dumps([{"uuid": "a", "chat_messages": messages}]))
+    assert move.got() == ["Tea"] and done.left_out == {"messages without text": 1}
+
+
+def test_a_transcript_may_have_lines_that_are_no_messages(move):
+    done = move("a.jsonl", lines([{"_type": "metadata", "key": "cli"}, *TRANSCRIPT, {"usage": 3}]))
+    assert done.stored == 3 and done.left_out["items that are not of the format transcript"] == 2
+    with pytest.raises(InvalidInput, match="line 2: it needs a role"):
+        move("a.jsonl", lines([TRANSCRIPT[1], {"content": "Tea"}]))
+
+
 def test_a_transcript_is_the_session_that_remember_messages_would_store(move, monkeypatch):
     monkeypatch.setattr(moving_in, "_MESSAGES_AT_ONCE", 1)
     monkeypatch.setattr(tally, "_IN_MEMORY", 1)
@@ -136,6 +149,25 @@ def test_mem0_and_its_later_wordings(move):
     assert move.got("text", "version", namespace="dana") == [("Likes tea", 2)]
     move.store.forget("m1", namespace="dana")
     assert move("b.json", newer.replace("tea", "milk").replace("-04-", "-05-")).stored == 0
+
+
+def test_mem0_as_its_javascript_library_spells_it(move):
+    item = {"id": "m", "memory": "Tea", "userId": "ada", "runId": "r", "createdAt": "2025-03-03T11:06:40Z"}
+    move("a.json", json.dumps({"results": [item]}))
+    assert move.got("session", "created_at", "metadata", namespace="ada") == [("r", at(1741000000), {})]
+    move("a.json", json.dumps([item | {"memory": "Milk", "updatedAt": "2025-04-01T00:00:00Z"}]))
+    assert move.got(namespace="ada") == ["Milk"]
+
+
+def test_the_export_of_mem0s_migration_script(move):
+    record = {"id": "m", "memory": "Tea", "user_id": "bo", "source_payload": {"data": "Tea"}}
+    move("a.json", json.dumps({"kind": "mem0_oss_qdrant_export", "records": [record]}))
+    assert move.got("text", "metadata", namespace="bo") == [("Tea", {})]
+
+
+def test_headings_that_are_in_no_memory_are_reported(move):
+    done = move("a.md", "# Plans\n## Call Ada\n## Trip\n### Porto\nIn May\n## Buy oats\n")
+    assert done.stored == 1 and done.left_out == {"headings without text": 2}
 
 
 def test_the_mcp_servers(move):

@@ -18,7 +18,8 @@ def fits(item: dict[str, Any]) -> bool:
 
 
 def read(item: dict[str, Any]) -> Iterator[Entry]:
-    messages = {message.get("uuid") or at: message for at, message in enumerate(item["chat_messages"])}
+    listed = (message or {} for message in item["chat_messages"])
+    messages = {message.get("uuid") or at: message for at, message in enumerate(listed)}
     parents = {id: message.get("parent_message_uuid") for id, message in messages.items()}
     # The official export does not say which branch is the current one, so all are kept.
     leaf = item.get("current_leaf_message_uuid")
@@ -35,8 +36,7 @@ def _turn(id: object, message: dict[str, Any]) -> Message | LeftOut:
     sender, blocks = message.get("sender") or message.get("role"), message.get("content") or ()
     if sender == "system":
         return entries.SYSTEM
-    if isinstance(blocks, str):
-        blocks = [{"text": blocks}]
+    blocks = [{"text": blocks}] if isinstance(blocks, str) else list(filter(None, blocks))
     texts = (each.get("text") for each in blocks if each.get("type") not in _NOT_SAID)
     text = "\n".join(filter(None, (text and text.strip() for text in texts)))
     if not text:

@@ -7,7 +7,18 @@ from longhold.adapters.transfer.readers.entries import Entry, LeftOut, filled, l
 from longhold.domain.model.records import RowReader
 
 _CELLS = RowReader()  # which takes a number for a name, and tags as one text
-_MEM0_MARKS = {"user_id", "agent_id", "run_id", "app_id", "hash", "categories"}
+_MEM0_IN_JAVASCRIPT = {
+    "userId": "user_id",
+    "agentId": "agent_id",
+    "appId": "app_id",
+    "runId": "run_id",
+    "actorId": "actor_id",
+    "createdAt": "created_at",
+    "updatedAt": "updated_at",
+    "expirationDate": "expiration_date",
+    "structuredAttributes": "structured_attributes",
+}
+_MEM0_MARKS = {"user_id", "userId", "agent_id", "run_id", "app_id", "hash", "categories"}
 _MEM0_FIELDS = {
     "id",
     "memory",
@@ -18,7 +29,7 @@ _MEM0_FIELDS = {
     "expiration_date",
     "metadata",
 }
-_MEM0_DERIVED = {"hash", "score", "structured_attributes"}  # from the text, a search and the date
+_MEM0_DERIVED = {"hash", "score", "structured_attributes", "source_payload"}  # from the others, or a search
 _SERVICE_FIELDS = {"content", "tags", "created_at", "metadata"}
 _SERVICE_DERIVED = {"content_hash", "embedding", "created_at_iso", "updated_at_iso"}
 
@@ -31,6 +42,7 @@ def read_mem0(item: dict[str, Any]) -> Iterator[Entry]:
     if "memory" not in item and "relationship" in item:
         yield LeftOut("relations of mem0's graph, which name no user")
         return
+    item = {_MEM0_IN_JAVASCRIPT.get(key, key): value for key, value in item.items()}
     text = item["memory"] or ""
     record = {
         "id": item.get("id") or lasting_id(text, item.get("created_at")),

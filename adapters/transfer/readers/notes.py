@@ -27,9 +27,12 @@ def read_note(text: TextIO, file: str, tally: Tally) -> Iterator[tuple[int, Entr
     front, skipped, top = _front_matter(lines)
     fields, path, is_empty = _fields(front), PurePosixPath(file), True
     title = own if isinstance(own := front.get("title"), str) and own.strip() else path.stem
+    bare_level = bare = 0  # of the last heading if no text has followed it, and how many stayed so
     for line, headings, body in sections(chain(top, lines), skipped + 1):
         if body.count("\0") > len(body) / 4:
             raise UnicodeError  # UTF-16 without a mark passes for UTF-8
+        level = max(headings, default=0)
+        bare, bare_level = bare + (0 < level <= bare_level), 0 if body else level
         if not body:
             continue
         trail, is_empty = list(filter(None, headings.values())), False
@@ -39,7 +42,8 @@ def read_note(text: TextIO, file: str, tally: Tally) -> Iterator[tuple[int, Entr
         metadata = fields["metadata"] | {"file": file, "headings": trail}
         id = numbered_id(digest, tally.add("section", digest))
         yield line, fields | {"id": id, "text": f"{about}\n\n{body}", "metadata": metadata}
-    yield 1, LeftOut("notes without text", int(is_empty))
+    bare += bare_level > 0
+    yield 1, LeftOut("notes without text") if is_empty else LeftOut("headings without text", bare)
 
 
 def _front_matter(lines: Iterator[str]) -> tuple[dict[str, Any], int, list[str]]:

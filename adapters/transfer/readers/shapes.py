@@ -11,7 +11,8 @@ from longhold.adapters.transfer.record_files import Row
 from longhold.domain.model.records import field_named
 
 _LOOKED_AT = 10  # items: some files begin with a few of another kind
-_LISTS = ("results", "memories", "conversations", "entities", "relations")  # of an object around the items
+# The keys under which an object may hold all the items.
+_LISTS = ("results", "records", "memories", "conversations", "entities", "relations")
 _OF_AN_ITEM = ("role", "mapping", "chat_messages", "entityType")
 
 

@@ -12,6 +12,7 @@ from longhold.domain.errors import InvalidInput
 
 TIMES = ("created_at", "timestamp")
 _SESSIONS = ("session", "session_id", "conversation_id")
+_OF_A_MESSAGE = ("role", "content", "text", "parts", "message")
 _LEFT_OUT = {"system": entries.SYSTEM, "developer": entries.SYSTEM, "tool": entries.TOOL}
 
 
@@ -32,15 +33,23 @@ class Transcript:
         self._opening: list[Message] = []
 
     def read(self, item: dict[str, Any]) -> Iterator[Entry]:
-        named = next((str(item[key]) for key in _SESSIONS if item.get(key) not in (None, "")), None)
         if isinstance(messages := item.get("messages"), list):
-            inner = Transcript(named or str(item.get("id") or "") or self._session, self._tally)
+            inner = Transcript(_session_of(item) or str(item.get("id") or "") or self._session, self._tally)
             for message in messages:
-                yield from inner.read(message)
+                yield from inner._add(message)
             yield from inner.end()
-        elif isinstance(message := _message(item), LeftOut):
+        else:
+            try:
+                yield from self._add(item)
+            except InvalidInput:
+                if item.keys().isdisjoint(_OF_A_MESSAGE):
+                    raise LookupError("it is no message") from None  # such as a header: it is left out
+                raise
+
+    def _add(self, item: dict[str, Any]) -> Iterator[Entry]:
+        if isinstance(message := _message(item), LeftOut):
             yield message
-        elif session := named or self._session:
+        elif session := _session_of(item) or self._session:
             yield self._said(session, message)
         else:
             self._opening.append(message)
@@ -61,6 +70,10 @@ class Transcript:
         elif self._tally.add("id", id) > self._tally.add("id in", session, id):
             id = entries.lasting_id(session, id)  # the file numbers each conversation anew
         return Said(session, message._replace(id=id), {})
+
+
+def _session_of(item: dict[str, Any]) -> str | None:
+    return next((str(item[key]) for key in _SESSIONS if item.get(key) not in (None, "")), None)
 
 
 def _message(item: dict[str, Any]) -> Message | LeftOut:
