@@ -21,7 +21,9 @@ class Handle[S: "longhold.Store"]:
             return self._store
 
     def start(self) -> None:
-        self._warming.start()
+        """Opens it and loads its model in the background, unless that has begun."""
+        if self._warming.ident is None:
+            self._warming.start()
 
     def close(self) -> bool:
         """False if a thread is still busy starting it."""

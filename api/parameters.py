@@ -4,6 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+BATCH = 10_000  # the most records or messages in one call
+
 Id = Annotated[str, Field(description="The memory's id, as another call gave it.")]
 Namespace = Annotated[str | None, Field(description="Whose memories. Leave it out for the usual ones.")]
 Text = Annotated[str, Field(description="One statement that makes sense by itself, with names.")]
@@ -36,6 +38,7 @@ Vector = Annotated[list[float] | None, Field(description="An embedding, in place
 Messages = Annotated[
     list[dict[str, Any]],
     Field(description='The turns in order, such as [{"role": "user", "content": "I moved to Ghent"}].'),
+    Field(max_length=BATCH, fail_fast=True),
 ]
 
 Query = Annotated[str, Field(description="A question or some keywords.")]

@@ -25,7 +25,8 @@ class KeyedConnection:
         is_stored = len(events) and not isinstance(command, Forget)
         if is_stored and not len(self._connection.ask(RouterCalls.page, events.numbers[:1])[0]):
             raise NotFound("this write took effect, and its memory has since been forgotten")
-        return events
+        # One that it superseded may have been erased since the first try.
+        return events.where(~events.head["forgotten"]) if is_stored else events
 
     def write_counting(self, command: Command) -> int:
         # An import's other commands hold only what the store lacks: they differ at a retry, and are safe.
@@ -39,3 +40,18 @@ class KeyedConnection:
     def _next_id(self) -> int:
         digest = hashlib.sha256(next(self._order).to_bytes(8) + self._key).digest()
         return (int.from_bytes(digest[:8]) >> 2) + 1  # in the range of `new_command_id`
+
+
+class HeldWrites:
+    """Stands in for a `Connection` that only reads. It keeps the commands, for its owner to send."""
+
+    def __init__(self, connection: Connection) -> None:
+        self._connection = connection
+        self.commands: list[Command] = []
+
+    def write(self, command: Command) -> Events:
+        self.commands.append(command)
+        return Events.empty()
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._connection, name)

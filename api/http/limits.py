@@ -3,7 +3,6 @@
 HEAD_BYTES = 64 << 10
 BODY_BYTES = 16 << 20
 IMPORT_BYTES = 1 << 30
-BATCH = 10_000  # records or messages
 HITS = 10_000  # of all the queries in one call
 PAGE = 1_000
 NAMESPACES = 1_000  # in one call or token

@@ -1,5 +1,7 @@
 """MCP over streamable HTTP. It keeps no sessions, so every request is judged by its own token."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Any
 
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
@@ -21,13 +23,20 @@ class McpRoute:
     """`running()` must be entered first."""
 
     def __init__(self, service: Service) -> None:
-        self._manager = StreamableHTTPSessionManager(
-            _Server(service.handle),
-            json_response=True,
-            stateless=True,
-            max_request_body_size=limits.BODY_BYTES,
-        )
-        self.running = self._manager.run
+        self._managers = {  # a server's instructions are fixed, and a reader's differ
+            read_only: StreamableHTTPSessionManager(
+                _Server(service.handle, Access(read_only=read_only)),
+                json_response=True,
+                stateless=True,
+                max_request_body_size=limits.BODY_BYTES,
+            )
+            for read_only in (False, True)
+        }
+
+    @asynccontextmanager
+    async def running(self) -> AsyncIterator[None]:
+        async with self._managers[False].run(), self._managers[True].run():
+            yield
 
     async def answer(self, request: Request, token: Token, send: Send) -> int:
         given = _OPTIONS.from_query(request.query_params.multi_items())
@@ -44,7 +53,8 @@ class McpRoute:
             status = message.get("status", status)
             await send(message)
 
-        await self._manager.handle_request({**request.scope, _ACCESS: access}, receive, send_on)
+        manager = self._managers[access.read_only]
+        await manager.handle_request({**request.scope, _ACCESS: access}, receive, send_on)
         return status
 
 

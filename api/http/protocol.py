@@ -2,9 +2,11 @@
 
 import asyncio
 
+from starlette.exceptions import HTTPException
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from longhold.http import limits
+from longhold.http.errors import response_to
 
 
 class LimitedProtocol(HttpToolsProtocol):
@@ -27,7 +29,7 @@ class LimitedProtocol(HttpToolsProtocol):
             if self._head_bytes is not None:
                 self._head_bytes += len(data)
                 if self._head_bytes > limits.HEAD_BYTES + _ONE_READ:
-                    self.send_400_response("The request's head is too long.")
+                    self.send_400_response("")
 
     def on_headers_complete(self) -> None:
         self._head_bytes = None
@@ -39,6 +41,14 @@ class LimitedProtocol(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         self._head_bytes = 0
         super().on_message_complete()
+
+    def send_400_response(self, msg: str) -> None:
+        """As JSON, like every other failure."""
+        cause = f"this is no HTTP request, or its head is over the limit of {limits.HEAD_BYTES >> 10} KiB"
+        refusal = response_to(HTTPException(400, cause, {"Connection": "close"}))
+        headers = b"".join(b"%b: %b\r\n" % header for header in refusal.raw_headers)
+        self.transport.write(b"HTTP/1.1 400 Bad Request\r\n%b\r\n%b" % (headers, refusal.body))
+        self.transport.close()
 
     def pause_writing(self) -> None:
         super().pause_writing()

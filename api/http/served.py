@@ -6,10 +6,12 @@ from typing import Any, Self, cast
 from longhold.actors.client.connection import Connection
 from longhold.actors.protocols import RouterCalls
 from longhold.browsing import Place, places_of
+from longhold.domain.history.commands import Remember
+from longhold.domain.history.events import Events
 from longhold.domain.model.labels import key_of
 from longhold.domain.model.memory import Memory, to_memories
 from longhold.domain.model.strength import Fading
-from longhold.http.keyed import KeyedConnection
+from longhold.http.keyed import HeldWrites, KeyedConnection
 from longhold.store import Namespaces, Store, Where
 
 
@@ -25,9 +27,14 @@ class ServedStore(Store):
 
     def keyed(self, key: bytes) -> Self:
         """For one write, which takes effect once however often it is made with this key."""
-        keyed = copy(self)
-        keyed._connection = cast(Connection, KeyedConnection(self._connection, key))
-        return keyed
+        return self._through(KeyedConnection(self._connection, key))
+
+    def remember_messages_once(self, key: bytes, **given: Any) -> list[str]:
+        """A retry sends only what the store lacks, so its batches differ. The last alone carries the key."""
+        self._through(held := HeldWrites(self._connection)).remember_messages(**given)
+        *earlier, last = held.commands or [Remember(Events.empty())]  # which fetches the first try's events
+        stored = [*map(self._connection.write, earlier), KeyedConnection(self._connection, key).write(last)]
+        return [memory.id for events in stored for memory in to_memories(events)]
 
     def read_page(
         self, *, namespace: Namespaces, limit: int, after: Place | None, where: Where = None,
@@ -44,3 +51,8 @@ class ServedStore(Store):
     def predecessors(self, id: str, *, namespace: str) -> list[Memory]:
         """The memories that this one superseded."""
         return to_memories(self._connection.ask(RouterCalls.predecessors, key_of(namespace, id)))
+
+    def _through(self, stand_in: KeyedConnection | HeldWrites) -> Self:
+        store = copy(self)
+        store._connection = cast(Connection, stand_in)
+        return store

@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
-from starlette.types import Receive, Scope, Send
+from starlette.types import Message, Receive, Scope, Send
 
 from longhold.domain.errors import Closed
 from longhold.handle import Handle
@@ -60,13 +60,20 @@ class Service:
 
 
 class Guarded:
-    """A route that needs a token. It is refused before its body is read."""
+    """A route that needs a token. That is checked before the body is read, and again as each part comes."""
 
     def __init__(self, service: Service, name: str, answer: Answer) -> None:
         self._service, self._name, self._answer = service, name, answer
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        service, request, began, token = self._service, Request(scope, receive), time.perf_counter(), None
+        async def receive_while_allowed() -> Message:
+            message = await receive()
+            if message["type"] == "http.request":
+                service.token_of(request)
+            return message
+
+        service, began, token = self._service, time.perf_counter(), None
+        request = Request(scope, receive_while_allowed)
         try:
             token = service.token_of(request)
             with service.admitting(token):

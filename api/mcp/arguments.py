@@ -103,7 +103,8 @@ def _described(shape: Mapping[str, Any]) -> str:
     if "enum" in shape:
         return f"one of {', '.join(shape['enum'])}"
     if shape["type"] == "array":
-        return f"a list, with each item {_described(shape['items'])}"
+        most = f" of at most {shape['maxItems']:,}" if "maxItems" in shape else ""
+        return f"a list{most}, with each item {_described(shape['items'])}"
     if "maximum" in shape:
         return f"{_TYPES[shape['type']]} from {shape['minimum']:g} to {shape['maximum']:g}"
     return _TYPES[shape["type"]] + (f" of at least {shape['minimum']:g}" if "minimum" in shape else "")

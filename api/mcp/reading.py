@@ -7,6 +7,8 @@ from pydantic import Field
 
 from longhold import parameters as p
 from longhold.domain.errors import NotFound
+from longhold.domain.model.memory import Memory
+from longhold.hidden import hidden
 from longhold.mcp.replies import MAX_BYTES, Part, Reply, brief, fitting, page, size_of
 from longhold.mcp.tools import Count, Offset, Tools
 
@@ -65,9 +67,11 @@ class Reading(Tools):
         for name in (namespaces := self.access.to_search(namespace)):
             memory = self.store().get(id, namespace=name)
             if include_hidden and not memory:
-                memory = next(self.store().browse({"id": id}, namespace=name, include_hidden=True), None)
+                memory = self._hidden(id, name)
             if memory:
                 return page(self.shown(memory), memory, part, offset)
+        if memory := self._hidden(id, namespaces):
+            raise hidden(memory, "include_hidden shows it")
         raise _missing(id, namespaces)
 
     def history(self, id: p.Id, offset: Offset = 0, namespace: p.Namespace = None) -> Reply:
@@ -112,6 +116,9 @@ class Reading(Tools):
             if left := len(names) - len(reply["namespaces"]):
                 reply["more"] = f"{left} more namespaces did not fit: `longhold namespaces` lists them."
         return reply
+
+    def _hidden(self, id: str, namespace: str | list[str]) -> Memory | None:
+        return next(self.store().browse({"id": id}, namespace=namespace, include_hidden=True), None)
 
 
 def _listing(tool: str, name: str, items: list[Reply], offset: int, total: int) -> Reply:

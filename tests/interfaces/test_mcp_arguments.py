@@ -13,7 +13,7 @@ pytestmark = pytest.mark.usefixtures("store")
 @pytest.mark.parametrize("nothing", ["", "null", " ", "None", "none", None])
 def test_every_optional_argument_can_be_left_out_in_words(served, store, nothing):
     before = store.remember("likes tea", id="a", tags=["x"], speaker="Dana", expires_at="2999-01-01")
-    needed = {"id": "a", "text": "likes jam", "query": "tea"}
+    needed = {"id": "a", "text": "owns a bicycle", "query": "tea"}
 
     async def script(call):
         schemas = {tool.name: tool.input_schema for tool in (await call.client.list_tools()).tools}

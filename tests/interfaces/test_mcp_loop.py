@@ -67,6 +67,7 @@ def test_a_model_is_shown_what_it_may_supersede_and_then_does(served, open_store
         assert (done["id"], done["tags"], "similar" in done) == (new["id"], ["food"], False)
         versions = (await call("history", id=old["id"]))["versions"]
         assert [each.get("superseded_by") for each in versions] == [new["id"], None]
+        assert f"superseded by {new['id']!r}" in await call("get", id=old["id"])
         assert (await call("status"))["count"] == 2
 
     served(script, open=lambda: open_store(embedder=...))

@@ -21,7 +21,8 @@ def test_a_memory_from_birth_to_forgetting(server, call, token, namespace):
     assert call("reinforce", id=id)["reinforcements"] == 1
     new = call("remember", text="likes coffee", supersedes=id)
     assert [each["version"] for each in call("history", id=id)["versions"]] == [1, 2, 3, 4]
-    assert server.post("get", {"id": id}, token).status == 404
+    hidden = server.post("get", {"id": id}, token)
+    assert hidden.status == 404 and f"superseded by {new['id']!r}" in hidden.cause
     old, inspection = call("get", id=id, include_hidden=True), call("inspect", id=new["id"])
     assert inspection["supersedes"] == [old] and old["superseded_by"] == new["id"]
     assert inspection["strengths"][0]["strength"] == 0.5 > 3 * inspection["strengths"][-1]["strength"]

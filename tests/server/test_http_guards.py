@@ -55,11 +55,12 @@ def test_only_a_named_origin_passes_a_preflight(server):
 def test_too_much_is_refused_before_it_is_sent(server):
     for name, size in (("remember", limits.BODY_BYTES), ("import_file", limits.IMPORT_BYTES)):
         for more, status in ((0, 100), (1, 413)):
-            line, found = server.begin(name, size + more)
+            line, found = server.begin(f"/v1/{name}", size + more)
             line.close()
             assert found == status
     assert server.request("POST", "/v1/remember", iter([b" " * (1 << 20)] * 17)).status == 413
-    assert server.request("GET", "/health", headers={"X": "x" * limits.HEAD_BYTES}).status == 400
+    refusal = server.request("GET", "/health", headers={"X": "x" * limits.HEAD_BYTES})
+    assert refusal.status == 400 and "64 KiB" in refusal.cause
 
 
 def test_a_token_with_too_many_requests_leaves_room_for_others(server, token, namespace):
@@ -68,7 +69,7 @@ def test_a_token_with_too_many_requests_leaves_room_for_others(server, token, na
         for each in (token, second):
             assert server.post("whoami").status == 200
             for _ in range(limits.REQUESTS_OF_A_TOKEN):
-                line, status = server.begin("count", 2, each)
+                line, status = server.begin("/v1/count", 2, each)
                 lines.enter_context(line)
                 assert status == 100
             refusal = server.post("count", token=each)

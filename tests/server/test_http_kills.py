@@ -101,7 +101,7 @@ def _check_that_sigterm_lets_it_finish(server, token):
             return probe.connect_ex(server.address) != 0
 
     body = b'{"id": "last", "text": "accepted before the signal"}'
-    line, status = server.begin("remember", len(body), token)
+    line, status = server.begin("/v1/remember", len(body), token)
     with line:
         server.process.terminate()
         wait_until(is_closed)

@@ -8,6 +8,8 @@ from mcp import Client
 from mcp.client.streamable_http import streamable_http_client
 from mcp_client import Tools
 
+from longhold.parameters import BATCH
+
 
 def connect(server, token, script, query="", mode="auto"):
     async def run():
@@ -35,8 +37,39 @@ def test_the_tools_keep_to_the_tokens_namespace(server, token, namespace, mode):
     connect(server, token, script, mode=mode)
 
 
+def test_no_tool_tells_of_another_namespace_or_changes_it(server, token, namespace):
+    """The arguments come from each tool's schema, so a new tool needs no new test."""
+    theirs = f"theirs-{namespace}"
+    server.call("remember", id="tea", text="tea is their secret", tier="identity_core", namespace=theirs)
+
+    async def script(call):
+        tools = (await call.client.list_tools()).tools
+        assert len(tools) > 10
+        for tool in tools:
+            names = {*tool.input_schema.get("required", ())} | {"text"} & {*tool.input_schema["properties"]}
+            given = {
+                name: [{"role": "user", "content": "tea"}] if name == "messages" else "tea" for name in names
+            }
+            refusal = await call(tool.name, **given, namespace=theirs)
+            assert "keeps to the namespace" in refusal, tool.name
+            assert refusal == await call(tool.name, **given, namespace="no-such-namespace")
+            assert "their" not in str(await call(tool.name, **given))
+
+    connect(server, token, script)
+    assert len(server.call("history", id="tea", namespace=theirs)["versions"]) == 1
+
+
+def test_the_limit_on_a_batch_holds_for_a_tool_too(server, token):
+    async def script(call):
+        messages = [{"role": "user", "content": "x"}] * (BATCH + 1)
+        assert "at most 10,000" in await call("remember_messages", messages=messages, session="s")
+
+    connect(server, token, script)
+
+
 def test_a_read_only_token_gets_no_tool_that_writes(server, namespace):
     async def script(call):
+        assert "Call recall" in call.client.instructions and "Call remember" not in call.client.instructions
         assert all(tool.annotations.read_only_hint for tool in (await call.client.list_tools()).tools)
         assert "read-only" in await call("remember", text="tea", namespace=namespace)
 

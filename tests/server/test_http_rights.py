@@ -33,7 +33,7 @@ class Route:
         values |= {"queries": [SECRET]}
         names = {*self.schema.get("required", ()), *self.fields.keys() & {"query", "queries", "text"}}
         body = {name: values.get(name, SECRET) for name in names}
-        body |= {"namespace": namespace} if namespace and self.has_namespace else {}
+        body |= {"namespace": namespace} if namespace is not None and self.has_namespace else {}
         return server.request(self.method, self.path, json.dumps(body) if self.schema else None, token)
 
 
@@ -73,6 +73,17 @@ def test_no_route_answers_without_a_good_token(server, routes, theirs):
     assert state_of(server) == before
 
 
+@pytest.mark.parametrize("path", ["/v1/remember", "/v1/import_file", "/mcp"])
+def test_a_token_that_is_revoked_while_its_body_comes_stores_nothing(server, token, namespace, path):
+    body = b'{"text": "too late"}'
+    line, status = server.begin(path, len(body), token)
+    with line:
+        server.tokens.revoke(namespace)
+        line.sendall(body)
+        assert (status, line.recv(4096)[:12]) == (100, b"HTTP/1.1 401")
+    assert server.call("count", namespace=namespace) == {"count": 0}
+
+
 def test_no_route_lets_a_read_only_token_write(server, routes, theirs):
     token, _ = server.tokens.create("reader", read_only=True)
     before = state_of(server)
@@ -96,7 +107,8 @@ def test_no_route_lets_a_token_into_another_namespace(server, routes, theirs, to
     assert state_of(server) == before
 
     for route in routes:  # with no namespace, each keeps to the token's own
-        assert b"their secret" not in route.send(server, token).body
+        for none in (None, []):
+            assert b"their secret" not in route.send(server, token, none).body
     assert len(server.call("history", id=SECRET, namespace=theirs)["versions"]) == 1
 
 

@@ -71,12 +71,10 @@ class Server:
         assert reply.status == 200, reply.body
         return reply.json
 
-    def begin(self, name, size, token=None):
+    def begin(self, path, size, token=None):
         """A socket that has sent a call's head, and the status so far: 100 if it is accepted."""
         line = socket.create_connection(self.address, 120)
-        head = (
-            f"POST /v1/{name} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token or self.token}\r\n"
-        )
+        head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token or self.token}\r\n"
         line.sendall(f"{head}Expect: 100-continue\r\nContent-Length: {size}\r\n\r\n".encode())
         return line, int(line.recv(4096).split()[1])
 

@@ -60,11 +60,11 @@ class Remember(Fields, total=False):
 
 
 class RememberMany(InNamespace):
-    records: Annotated[list[Remember], Field(max_length=limits.BATCH, fail_fast=True)]
+    records: Annotated[list[Remember], Field(max_length=p.BATCH, fail_fast=True)]
 
 
 class RememberMessages(SharedFields, total=False):
-    messages: Required[Annotated[p.Messages, Field(max_length=limits.BATCH, fail_fast=True)]]
+    messages: Required[p.Messages]
     session: Required[p.Conversation]
     include: list[Literal["system", "tools", "media"]]
 

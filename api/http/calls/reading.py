@@ -1,6 +1,7 @@
 """The calls that find and read memories."""
 
-from longhold.domain.errors import InvalidInput, NotFound
+from longhold.domain.errors import InvalidInput
+from longhold.hidden import hidden
 from longhold.http import limits
 from longhold.http.calls import arguments, cursors, replies
 from longhold.http.calls.call import Body, Caller, Needs, call, named
@@ -35,12 +36,13 @@ def similar(caller: Caller, given: arguments.Similar) -> replies.Hits:
 
 @call(Needs.READING)
 def get(caller: Caller, given: arguments.Get) -> replies.Memory:
-    """One memory, or 404."""
+    """One memory, or 404. The failure for a superseded one names its successor."""
     scope = named(given)
-    if scope.pop("include_hidden", False):
-        return replies.memory(caller.store.inspect(**scope).memory)
+    shows_hidden = scope.pop("include_hidden", False)
     if not (found := caller.store.get(**scope)):
-        raise NotFound(f"there is no memory {scope['id']!r} in namespace {scope['namespace']!r}")
+        found = caller.store.inspect(**scope).memory
+        if not shows_hidden:
+            raise hidden(found, "include_hidden shows it")
     return replies.memory(found)
 
 

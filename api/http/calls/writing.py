@@ -27,6 +27,8 @@ def remember_many(caller: Caller, given: arguments.RememberMany) -> replies.Ids:
 @call(Needs.WRITING)
 def remember_messages(caller: Caller, given: arguments.RememberMessages) -> replies.Ids:
     """Stores a conversation's turns. Sending it again, whole or grown, stores only the new ones."""
+    if caller.key:
+        return {"ids": caller.store.remember_messages_once(caller.key, **named(given))}
     return {"ids": caller.store.remember_messages(**named(given))}
 
 
