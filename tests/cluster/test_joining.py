@@ -85,7 +85,7 @@ def test_a_client_of_another_version_is_told_so(cluster, client, guest):
     other = guest(**cluster.environment)
     run(other, "setattr(software, 'version', lambda _: '99')")
     refusal = other("open_store('versions')")
-    assert re.match(r"Held: .* is running on Longhold 0\.\d.*this program on Longhold 99.*shut", refusal)
+    assert re.match(r"Held: .* is running on Longhold 0\.\d.*this program on Longhold 99.*stop", refusal)
     assert client("store.remember('still serving').version") == 1
     run(client, "store.shutdown()")
 
