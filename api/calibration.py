@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from longhold.domain.context.generality import GENERAL_QUESTIONS, Generality
 from longhold.domain.context.matters import MATTERS, Matters
 from longhold.domain.context.scale import QUESTIONS, STATEMENTS, Scale, units
 from longhold.domain.ragged import Array
@@ -33,13 +34,25 @@ class Calibration:
         found = iter(self._scale.closeness(vector, np.array(nearest)).tolist())
         return [None if own is None else next(found) for own in owned]
 
+    def generality(self, vector: Array | None) -> float:
+        """Above 0 for a query of general knowledge, and below it for one about someone's life or work."""
+        return 0 if vector is None else self._generality.place(vector)
+
     @cached_property
     def matters(self) -> Matters:
         return Matters.of(self._scale, self.embedding.embed(MATTERS))
 
     @cached_property
     def _scale(self) -> Scale:
-        return Scale.of(self.embedding.embed_queries(QUESTIONS), self.embedding.embed(STATEMENTS))
+        return Scale.of(self._questions, self.embedding.embed(STATEMENTS))
+
+    @cached_property
+    def _generality(self) -> Generality:
+        return Generality.of(self._questions, self.embedding.embed_queries(GENERAL_QUESTIONS))
+
+    @cached_property
+    def _questions(self) -> Array:
+        return self.embedding.embed_queries(QUESTIONS)
 
 
 def nearest_passage(passages: Array, vector: Array) -> Array:

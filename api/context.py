@@ -10,7 +10,7 @@ from longhold.adapters.text import topics
 from longhold.adapters.text.analysis import analyse_question
 from longhold.calibration import Calibration
 from longhold.domain.context.block import Block, Context
-from longhold.domain.context.facts import facts_for_sources, name_of, outdated
+from longhold.domain.context.facts import facts_for_sources, outdated
 from longhold.domain.context.packing import pack
 from longhold.domain.context.relevance import Judged, relevant
 from longhold.domain.conversation.messages import read_messages
@@ -20,7 +20,7 @@ from longhold.domain.model.memory import Memory
 from longhold.domain.query.filters import Between, Combined, Filter, Terms, parse_filter
 from longhold.domain.query.queries import Scope, TextQuery
 from longhold.domain.query.terms import ELEMENT, exactly, term_of
-from longhold.domain.ranking.shortlist import Match
+from longhold.domain.ranking.shortlist import Match, with_questions
 
 _CORE = parse_filter({"tier": "identity_core"})
 _TOKENS_A_MATCH = 32  # about what a turn of a chat takes
@@ -58,18 +58,18 @@ class ContextCall:
             _narrowed(self.scope, _CORE), min(self.max_tokens // _TOKENS_A_FACT + 1, _MOST)
         )
         if not queries or (not queries[-1].periods and topics.asks_for_a_recap(texts[-1])):
-            turns = self._strongest(scope, 2 * k)
+            turns = with_questions(self._strongest(scope, 2 * k))
             matches = [Judged(match) for match in turns]
         elif queries[-1].periods and not topics.topic_terms(texts[-1]):
             days = Between("created_at", [(start, end - 1) for start, end in queries[-1].periods])
-            turns = self._strongest(_narrowed(scope, days), 2 * k)
+            turns = with_questions(self._strongest(_narrowed(scope, days), 2 * k))
             matches = [Judged(match) for match in turns]
         else:
-            matches, turns = self._matching(scope, texts, queries, k)
+            matches, turns = self._matching(scope, queries, k)
         if matches and not (queries and _is_about_the_past(texts[-1], queries[-1], scope.now)):
-            stale = outdated(self._made_from(turns))
-            matches = [each for each in matches if name_of(each.match.memory) not in stale]
-            turns = [turn for turn in turns if name_of(turn.memory) not in stale]
+            stale = outdated(turns, self._made_from(turns))
+            matches = [each for each in matches if each.match.number not in stale]
+            turns = [turn for turn in turns if turn.number not in stale]
         words = _beginnings(queries[0].terms) if queries else []
         pack(block, core, facts_for_sources(matches), turns, words, queries[0].vector if queries else None)
         return block.finished()
@@ -77,14 +77,13 @@ class ContextCall:
     def _strongest(self, scope: Scope, k: int) -> list[Match]:
         return self.reader.read(scope, lambda at: at.strongest(k))
 
-    def _matching(
-        self, scope: Scope, texts: list[str], queries: list[TextQuery], k: int
-    ) -> tuple[list[Judged], list[Match]]:
+    def _matching(self, scope: Scope, queries: list[TextQuery], k: int) -> tuple[list[Judged], list[Match]]:
         """The relevant matches of each query in turn, and all that were found."""
         found = self.reader.read(scope, lambda at: [at.shortlist(query, k) for query in queries])
+        model = self.calibration
         chosen = [
-            relevant(own, self.calibration.closeness(query.vector, own), topics.is_personal(text))
-            for text, query, own in zip(texts, queries, found, strict=True)
+            relevant(own, model.closeness(query.vector, own), model.generality(query.vector))
+            for query, own in zip(queries, found, strict=True)
         ]
         matches = [match for row in zip_longest(*chosen) for match in row if match]
         return matches, [match for own in found for match in own]

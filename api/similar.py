@@ -31,9 +31,9 @@ def similar(reader: Reader, calibration: Calibration, scope: Scope, text: object
     new = read_statement(passages(text)[0])
     vector = units(calibration.embedding.embed([new.text]))[0] if calibration.embedding.name else None
     query = analyse_question(text, scope.now, UTC, vector)._replace(intents=0, periods=[])
-    queries = (
-        [query] if vector is None else [query, query._replace(vector=calibration.matters.widened(vector))]
-    )
+    queries = [query]
+    if vector is not None:  # by meaning alone, since an older state has other words
+        queries.append(analyse_question("", scope.now, UTC, calibration.matters.widened(vector)))
     found = reader.read(
         scope, lambda at: [m for each in queries for m in at.shortlist(each, max(k, _CANDIDATES))]
     )
@@ -56,7 +56,10 @@ def _by_meaning(
     stored = [(nearest_passage(own.vectors, vector), own) for own in memories if own.vectors is not None]
     if not stored:
         return []
-    rough = calibration.matters.likeness(vector, np.array([own for own, _ in stored]))
+    # Widened, or many texts that only share a name would take every place.
+    rough = calibration.matters.likeness(
+        calibration.matters.widened(vector), np.array([own for own, _ in stored])
+    )
     stored = [stored[at] for at in np.argsort(-rough)[:most]]
     vectors, pairs = {memory.text: own for own, memory in stored} | {new.text: vector}, []
     for _, memory in stored:

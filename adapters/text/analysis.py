@@ -44,7 +44,7 @@ _NAME = re.compile(r" (?<=[a-z] )[A-Z][a-z]")
 _PLACE = re.compile(r" (?:in|to|at|from|near) (?:the )?[A-Z][a-z]")
 _DIGIT = re.compile(r"[0-9]")
 
-_MARKS = "?\uff1f\u061f"
+_MARKS = features.QUESTION_MARKS
 _AUXILIARY = r"(?:do|does|did|is|are|am|was|were|can|could|should|will|would|have|has)"
 _WH = r"(?:what|where|when|which|who|whose|why|how)"
 _LONGEST_BARE_QUESTION = 500

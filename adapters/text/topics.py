@@ -30,7 +30,6 @@ _RECAP = re.compile(
     re.IGNORECASE,
 )
 _SHARED = re.compile(r"\b(?:we|us|our|me|remember|recap|memor(?:y|ies)|last|earlier)\b", re.IGNORECASE)
-_PERSONAL = re.compile(r"\b(?:i|my|mine|we|our|us|user|he|she|his|her|they|their)\b", re.IGNORECASE)
 
 
 def topic_terms(text: str) -> list[bytes]:
@@ -44,11 +43,6 @@ def asks_for_a_recap(text: str) -> bool:
     return bool(_RECAP.search(text) and _SHARED.search(text)) and not topic_terms(text)
 
 
-def is_personal(text: str) -> bool:
-    """Whether it is about someone, as general knowledge seldom is."""
-    return _PERSONAL.search(text) is not None
-
-
 def asks_for_the_past(text: str) -> bool:
     return _PAST.search(text) is not None
 
@@ -56,7 +50,7 @@ def asks_for_the_past(text: str) -> bool:
 def readings(turns: Sequence[str]) -> list[str]:
     """What to search for after these turns. The last may only make sense with those before it."""
     *earlier, last = turns
-    if not earlier or not (_REFERS_BACK.search(last) or len(topic_terms(last)) <= 1):
+    if not earlier or _stands_alone(last):
         return [last]
     half = _EARLIER_CHARACTERS // 2
     before = [
@@ -65,3 +59,13 @@ def readings(turns: Sequence[str]) -> list[str]:
     ]
     joined = " ".join((*before, last))
     return [joined, last] if topic_terms(last) else [joined]
+
+
+def _stands_alone(text: str) -> bool:
+    """It has a topic of its own, or asks what was said or what happened on some day."""
+    undated, dates = find_mentions(text)
+    if _REFERS_BACK.search(undated):
+        return False
+    if terms := topic_terms(text):
+        return len(terms) > 1
+    return asks_for_a_recap(text) or (bool(dates) and "what" in undated)

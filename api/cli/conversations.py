@@ -9,7 +9,7 @@ from typer import Argument, BadParameter, Option
 
 from longhold.cli import options, output, views
 from longhold.cli.app import Invocation, command
-from longhold.cli.options import DEFAULT_NAMESPACE, Namespace, Namespaces, Where, from_json
+from longhold.cli.options import DEFAULT_NAMESPACE, Namespace, Namespaces, Tagged, Where, filter_of
 
 _PANEL = "Memories"
 _MESSAGES = "A JSON list of messages, or one a line. Default: standard input."
@@ -57,6 +57,7 @@ def context(
     ] = None,
     max_tokens: Annotated[int, Option(metavar="N", help="The budget. A token is 4 bytes.")] = 2000,
     where: Where = None,
+    tags: Tagged = None,
     exclude_session: Annotated[str | None, Option(metavar="NAME", help="One that the prompt has.")] = None,
     timezone: options.Timezone = None,
 ) -> None:
@@ -70,7 +71,7 @@ def context(
         asked,
         namespace=namespaces or DEFAULT_NAMESPACE,
         max_tokens=max_tokens,
-        where=from_json(where, "--where"),
+        where=filter_of(where, tags),
         exclude_session=exclude_session,
         timezone=timezone,
     )
@@ -85,9 +86,10 @@ def similar(
     namespaces: Namespaces = None,
     k: Annotated[int, Option("-k", "--limit", metavar="N", help="At most this many.")] = 5,
     where: Where = None,
+    tags: Tagged = None,
 ) -> None:
     """Find the memories that a text repeats or may replace."""
-    text, filter = options.text_of(text, "TEXT"), from_json(where, "--where")
+    text, filter = options.text_of(text, "TEXT"), filter_of(where, tags)
     hits = call.store.similar(text, namespace=namespaces or DEFAULT_NAMESPACE, k=k, where=filter)
     if call.json:
         for hit in hits:

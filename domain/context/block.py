@@ -44,7 +44,7 @@ class Block:
     def __init__(self, max_tokens: int, count_tokens: Callable[[str], float] | None, zone: tzinfo) -> None:
         self._budget, self._count, self._zone = max_tokens, count_tokens or _by_bytes, zone
         self._groups: list[list[tuple[Match, str, str]]] = []  # each memory with its day and its line
-        self._said: set[str] = set()
+        self._said: set[tuple[str, str]] = set()
         self._days: set[str] = set()
         self._numbers: set[float] = set()
         self.room = max_tokens - self._count(OPENING + CLOSING)
@@ -52,17 +52,20 @@ class Block:
     def has(self, match: Match) -> bool:
         return match.number in self._numbers
 
-    def add(self, shown: Sequence[tuple[Match, str]]) -> bool:
-        """Takes all these memories, each as the given text, or none. A repeat of the last is not taken."""
+    def add(self, shown: Sequence[tuple[Match, str]], question: str = "") -> bool:
+        """Takes all these memories, each as the given text, or none.
+
+        It takes none if the last is a repeat. A reply is one only if its `question` is too.
+        """
         group = [(match, self._day(match.memory), _line(match.memory, text)) for match, text in shown]
-        said = group[-1][2].casefold().rstrip(" .!\n")
+        said = question, _wording(group[-1][2])
         days = {day for _, day, _ in group} - self._days
         cost = self._count("".join((*days, *(line for _, _, line in group))))
         if cost > self.room or said in self._said:
             return False
         self.room -= cost
         self._groups.append(group)
-        self._said.add(said)
+        self._said.update([said, *(("", _wording(line)) for _, _, line in group)])
         self._days |= days
         self._numbers.update(match.number for match, _ in shown)
         return True
@@ -86,6 +89,10 @@ class Block:
         except OverflowError:  # at an end of the calendar
             day = memory.created_at.date()
         return f"{day} {_DAYS[day.weekday()]}\n"
+
+
+def _wording(line: str) -> str:
+    return line.casefold().rstrip(" .!\n")
 
 
 def _by_bytes(text: str) -> float:

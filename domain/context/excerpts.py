@@ -9,6 +9,7 @@ from typing import NamedTuple
 from longhold.domain.model.memory import Memory
 from longhold.domain.model.passages import passage_at
 from longhold.domain.ragged import Array
+from longhold.domain.ranking.features import QUESTION_MARKS
 
 SHORTEST = 200  # bytes
 _LONGEST_SENTENCE = 400  # characters. One with no end in sight is cut after a word
@@ -54,7 +55,7 @@ def last_question(text: str) -> str:
     """The end of a turn that a reply answers."""
     if len(text.encode()) <= SHORTEST * 3 // 2:
         return text
-    mark = max(map(text.rfind, "?\uff1f\u061f")) % len(text)
+    mark = max(map(text.rfind, QUESTION_MARKS)) % len(text)
     return _around(text, mark, mark, SHORTEST)
 
 

@@ -97,7 +97,7 @@ class Matters(NamedTuple):
     def widened(self, vector: Array) -> Array:
         """A vector between a statement and its matter, which finds the other states of that matter."""
         centred = self.scale.centred(vector)
-        between = units(centred + self._shares(centred) @ self.directions)
+        between = units(centred / 2 + self._shares(centred) @ self.directions)
         return units(
             self.scale.statement_centre + between * np.linalg.norm(vector - self.scale.statement_centre)
         )

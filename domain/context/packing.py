@@ -26,11 +26,11 @@ def pack(
         if block.has(match):
             continue
         question = by_number.get(match.question)
-        asked = (
-            [(question, last_question(question.memory.text))] if question and not block.has(question) else []
-        )
+        words_asked = last_question(question.memory.text) if question else ""
+        asked = [(question, words_asked)] if question and not block.has(question) else []
         sizes = (WINDOW, SHORTEST) if place < LEADERS else (SHORTEST,)
-        if not any(block.add([*asked, (match, excerpt(match.memory, words, vector, n))]) for n in sizes):
+        excerpts = (excerpt(match.memory, words, vector, size) for size in sizes)
+        if not any(block.add([*asked, (match, text)], words_asked) for text in excerpts):
             misses += block.room < WINDOW / 4
             if misses == _TRIES:
                 return

@@ -8,7 +8,7 @@ import numpy as np
 from longhold.domain.ranking.shortlist import Match
 
 # On the `Scale`, where unrelated texts have 0, and a question and its answer 1.
-SURE = 0.68  # a memory that is about the query
+SURE = 0.62  # a memory that is about the query
 POSSIBLE = 0.3  # one that may be, if another is sure
 _FEW = 5  # matches. Each further one also needs a share of the best one's relevance
 _SHARE_OF_BEST = 0.35
@@ -17,7 +17,7 @@ _ALL_WORDS = 0.25  # what having all of the query's words adds
 _ALL_WORDS_ALONE = 2.5  # and what it counts with no vector
 _RARE_NAME = 0.25
 _TIMELY = 0.2
-_PERSONAL = 0.1
+_GENERAL = 0.25  # what a query of general knowledge takes off, and a personal one adds
 _LEAST_SCORE = 0.02  # of a turn, where the best has 1
 
 
@@ -28,10 +28,10 @@ class Judged(NamedTuple):
     relevance: float = 1
 
 
-def relevant(matches: Sequence[Match], closeness: Sequence[float | None], is_personal: bool) -> list[Judged]:
+def relevant(matches: Sequence[Match], closeness: Sequence[float | None], generality: float) -> list[Judged]:
     """None of them, unless one is surely about the query. A turn may be relevant by its neighbours."""
     judged = [
-        Judged(match, _relevance(match, own) + _PERSONAL * is_personal)
+        Judged(match, _relevance(match, own) - _GENERAL * generality)
         for match, own in zip(matches, closeness, strict=True)
     ]
     best = max((each.relevance for each in judged), default=0)

@@ -1,5 +1,7 @@
 """What ranking knows of a memory and of a question besides their terms, as bits."""
 
+QUESTION_MARKS = "?\uff1f\u061f"
+
 # Of a memory, set when it is indexed.
 SPOKEN = 1 << 0  # it has a speaker
 BY_ASSISTANT = 1 << 1

@@ -75,6 +75,14 @@ def test_similar_lists_hits_or_says_that_there_are_none(run):
     assert run("similar 'I keep bees'") == (0, "", "No memory is similar.\n")
 
 
+@pytest.mark.parametrize("command", ["context", "similar"])
+def test_a_tag_narrows_what_is_found(run, command):
+    run("remember 'I live in Leeds' --tag home")
+    run("remember 'I live in York'")
+    found = run(f"{command} 'I live in Leeds or York' --tag home").out
+    assert ("Leeds" in found, "York" in found) == (True, False)
+
+
 def test_the_loop_in_asyncio(store):
     async def loop(store):
         [id, _] = await store.remember_messages(MESSAGES, session="a")

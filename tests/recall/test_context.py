@@ -6,6 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import pytest
+from scripted_llm import records, reply
 
 import longhold
 from longhold import InvalidInput
@@ -52,6 +53,14 @@ def test_the_block_is_in_the_order_of_time_with_dates_and_speakers(shared, own):
 def test_it_is_empty_when_nothing_is_relevant(shared, query):
     found = shared.context(query, namespace="facts")
     assert (found.text, found.memories, bool(found)) == ("", [], False)
+
+
+def test_a_personal_question_needs_less_likeness_than_one_of_general_knowledge(shared, own):
+    facts = ["User is a freelance illustrator", "Our basement floods after heavy rain", "Bees dance to talk"]
+    shared.remember_many([{"text": text} for text in facts], **own)
+    assert facts[0] in texts(shared.context("how do they earn money?", **own))
+    assert texts(shared.context("How do honeybees communicate?", **own)) == facts[2:]
+    assert not shared.context("Who painted the ceiling of the Sistine Chapel?", **own)
 
 
 class Compressed:
@@ -102,6 +111,14 @@ def test_a_day_is_answered_by_its_date(shared, own):
     assert texts(shared.context("what did we talk about yesterday?", **own)) == ["The boiler leaks"]
 
 
+@pytest.mark.parametrize("asked", ["what did we talk about yesterday?", "What happened yesterday?"])
+def test_a_day_is_also_answered_in_the_middle_of_a_chat(shared, own, asked):
+    noon = datetime.now(UTC).replace(hour=12)
+    shared.remember("The boiler leaks", created_at=noon - timedelta(days=1), **own)
+    messages = [("user", "Who wrote Ulysses?"), ("assistant", "James Joyce."), ("user", asked)]
+    assert texts(shared.context(messages, **own)) == ["The boiler leaks"]
+
+
 def test_a_session_can_be_left_out_and_a_filter_applies(store):
     for session in ("old", "now", None):
         store.remember(f"tomatoes of {session}", session=session, tags=[str(session)])
@@ -117,6 +134,16 @@ def test_a_reply_brings_its_question_and_repeats_appear_once(open_store, capacit
     assert [text.lower().rstrip(".") for text in texts(store.context("teal"))] == [
         "which colour for the door?", "teal", "teal is a duck too",
     ]  # fmt: skip
+
+
+@pytest.mark.parametrize("query", ["do I eat meat, smoke or have children?", None])
+def test_one_reply_to_several_questions_is_no_repeat(store, query):
+    asked = ["Do you eat meat?", "Do you have children?", "Do you smoke?"]
+    chat = [turn for question in asked for turn in (("assistant", question), ("user", "No"))]
+    store.remember_messages(chat, session="a")
+    store.remember_messages(chat[:2], session="b")
+    shown = texts(store.context(query))
+    assert sorted(zip(shown[::2], shown[1::2], strict=True)) == [(question, "No") for question in asked]
 
 
 def test_a_long_memory_is_cut_to_whole_sentences_around_its_match(shared, own):
@@ -177,6 +204,37 @@ def test_the_source_of_a_superseded_fact_is_left_out_unless_the_past_is_asked_fo
     assert old.text in texts(shared.context("where did I live before?", **own))
     shared.remember("I live in Leeds", id=old.id, namespace="another")
     assert old.text in texts(shared.context("where do I live?", namespace=[own["namespace"], "another"]))
+
+
+def learn(store, own, said, fact, draws_on=(), supersedes=()):
+    """Consolidates one message into one fact. The known facts are named by their texts."""
+
+    def llm(prompt):
+        label = {each["text"]: each["id"] for each in records(prompt, "F")}.get
+        sources, old = ["E1", *map(label, draws_on)], list(map(label, supersedes))
+        return reply({"text": fact, "sources": sources, "supersedes": old})
+
+    store.remember_messages([("user", said)], session=said, **own)
+    assert store.consolidate(llm, **own).added
+
+
+def test_consolidated_facts_take_the_place_of_their_messages(shared, own):
+    old, new = "The user lives in Leeds", "The user moved to Ghent"
+    learn(shared, own, "I live in Leeds", old)
+    assert texts(shared.context("where do I live?", **own)) == [old]
+    learn(shared, own, "We moved to Ghent", new, supersedes=[old])
+    for query in ("where do I live?", "Do I live in Leeds?", None):
+        assert texts(shared.context(query, **own)) == [new]
+    assert "I live in Leeds" in texts(shared.context("where did I live before?", **own))
+
+
+def test_a_fact_still_holds_when_one_that_drew_on_it_is_superseded(shared, own):
+    allergy, habit = "Dana is allergic to peanuts", "Dana eats at Luigi's because of her allergy"
+    learn(shared, own, "I'm allergic to peanuts", allergy)
+    learn(shared, own, "That is why I eat at Luigi's", habit, draws_on=[allergy])
+    assert allergy in texts(shared.context(**own))
+    learn(shared, own, "Now I eat at Sakura", "Dana eats at Sakura", supersedes=[habit])
+    assert allergy in texts(shared.context("what is Dana allergic to?", **own))
 
 
 @pytest.mark.parametrize(
