@@ -7,7 +7,13 @@ import numpy as np
 from longhold.actors.client.reader import Reader
 from longhold.adapters.text.analysis import analyse_question
 from longhold.adapters.text.keywords import query_keywords
-from longhold.adapters.text.subjects import Statement, are_of_others, comparable, read_statement
+from longhold.adapters.text.subjects import (
+    Statement,
+    are_of_others,
+    comparable,
+    read_statement,
+    tells_a_change,
+)
 from longhold.calibration import Calibration, nearest_passage
 from longhold.domain.context.matters import least_likeness
 from longhold.domain.context.scale import units
@@ -45,7 +51,8 @@ def similar(reader: Reader, calibration: Calibration, scope: Scope, text: object
         scored += _by_meaning(calibration, new, vector, memories, max(k, _COMPARED))
     # Texts that differ only past the first passage, or in what a model cannot see, yield to a true repeat.
     scored.sort(key=lambda pair: (pair[1].text != text, -pair[0]))
-    least, asked = least_likeness(found[0].among if found else 0), Asked(query.terms, vector, None)
+    least = least_likeness(found[0].among if found else 0, tells_a_change(new))
+    asked = Asked(query.terms, vector, None)
     kept = [(score, memory) for score, memory in scored if score >= least or memory.text == text]
     return [Hit(memory, score, {"likeness": score}, asked) for score, memory in kept[:k]]
 

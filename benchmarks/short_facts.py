@@ -16,17 +16,17 @@ from longhold.adapters.models import DEFAULT_MODEL
 
 # The files of facts, of off-topic questions and of changes. Never tune to the fresh ones.
 SETS = {
-    "tuned": ("facts.txt", "off_topic.txt", "replaced.txt"),
-    "fresh": ("fresh_short_facts.txt", "fresh_off_topic.txt", "fresh_replaced.txt"),
+    "tuned": (["facts.txt", "short_facts.txt"], "off_topic.txt", "replaced.txt"),
+    "fresh": (["fresh_short_facts.txt"], "fresh_off_topic.txt", "fresh_replaced.txt"),
 }
 
 
-def of_context(store, facts_file, off_topic_file):
+def of_context(store, facts_files, off_topic_file):
     """Every off-topic question is put to every collection."""
     right, sizes, empty = [], [], []
     off_topic = (conversations.DATA / off_topic_file).read_text("utf-8").splitlines()
-    for notes in conversations.facts(facts_file)[::2]:
-        namespace = f"{facts_file}/{notes.name}/{len(notes.turns)}"
+    for at, notes in enumerate(each for file in facts_files for each in conversations.facts(file)[::2]):
+        namespace = f"{off_topic_file}/{at}"
         store.remember_many([turn._asdict() for turn in notes.turns], namespace=namespace)
         for question in notes.questions:
             ids = {memory.id for memory in store.context(question.text, namespace=namespace).memories}

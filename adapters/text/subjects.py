@@ -23,8 +23,17 @@ _SUBJECT = re.compile(
 )
 _VERB = re.compile(r"(?:\w+(?:[^s]s|ed|ly)|is|had|now|no|just|got|went|took|left|quit|sold|bought|became)\b")
 _NO_NAME = re.compile(r"[A-Z]+|.*(?:s|ed|ing|ion|ment)")  # "CI", "Likes", "Production"
+# After "Jonas" or "James", these show that the word is no plural and no verb.
+_SINGULAR = re.compile(r"(?:is|was|has|lives|works)\b")
 # One person may take another's place in a role: "Marcus is the lead".
 _ROLE = re.compile(r"\b(?:(?:is|as|became)(?: now)? (?:the|our|my|their)|took over|replace[sd])\b")
+_CHANGE = re.compile(
+    r"\b(?:now(?:adays)?|these days|any ?more|no longer|instead|again|new|from now|at the moment|became|left"
+    r"|(?:mov|relocat|switch|chang|replac|migrat|upgrad|downgrad|renam|reschedul|postpon|promot|transferr"
+    r"|join|retir|resign|start|stopp|dropp|cancell?|rais|lower|increas|reduc)ed|quit|sold|bought|began"
+    r"|(?:gave|given|took|taken) up|(?:up|down) to)\b",
+    re.IGNORECASE,
+)
 
 
 class Statement(NamedTuple):
@@ -46,8 +55,13 @@ def read_statement(text: str) -> Statement:
         return Statement(text, SELF, rest, False)
     if not lead["name"][0].isupper() or name.split()[0] in STOP_WORDS:
         return Statement(text, "", text, False)
-    is_sure = lead["ending"] or (_VERB.match(rest) and not _NO_NAME.fullmatch(lead["name"]))
+    is_name = not _NO_NAME.fullmatch(lead["name"]) or (name.endswith("s") and _SINGULAR.match(rest))
+    is_sure = lead["ending"] or (_VERB.match(rest) and is_name)
     return Statement(text, name, rest, bool(is_sure))
+
+
+def tells_a_change(statement: Statement) -> bool:
+    return _CHANGE.search(statement.text) is not None
 
 
 def comparable(new: Statement, old: Statement) -> tuple[str, str]:

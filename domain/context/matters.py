@@ -11,6 +11,7 @@ from longhold.domain.context.scale import Scale, units
 from longhold.domain.ragged import Array
 
 _SOFTNESS = 0.13  # on the `Scale`: a matter that is this much further off counts a third as much
+_CHANGE = 0.25  # a text that says "now" or "switched" needs this much less likeness
 _NO_MATTER = 0.66  # a text that is not this near to any is mostly about none
 
 MATTERS = (
@@ -109,6 +110,7 @@ class Matters(NamedTuple):
         return shares
 
 
-def least_likeness(among: float) -> float:
+def least_likeness(among: float, tells_a_change: bool) -> float:
     """What a memory needs to be named. The more there are, the likelier one is alike by chance."""
-    return float(np.interp(np.log(max(among, 1)), np.log([3, 60, 200]), [0.78, 1.22, 1.3]))
+    least = float(np.interp(np.log(max(among, 1)), np.log([3, 60, 200]), [0.86, 1.3, 1.38]))
+    return least - _CHANGE * tells_a_change

@@ -41,6 +41,15 @@ def test_an_older_state_is_found_behind_many_that_share_a_name(shared):
     assert "I live in Chicago" in [hit.memory.text for hit in found]
 
 
+def test_news_of_a_change_needs_less_likeness(shared):
+    old = ["User uses a Kindle", "User is 34", "User plays chess", "User has a cat", "User lives in Oslo"]
+    old += [f"User's locker {n} is empty" for n in range(7)]
+    shared.remember_many([{"text": text} for text in old], namespace="news")
+    assert [hit.memory.text for hit in shared.similar("User reads on a Kobo now", namespace="news")] == old[
+        :1
+    ]
+
+
 def test_a_true_repeat_is_first_and_the_scope_holds(store):
     store.remember_many([{"text": "tea or coffee", "tags": ["a"]}, {"text": "coffee or tea"}])
     assert [hit.memory.text for hit in store.similar("tea or coffee", k=1)] == ["tea or coffee"]
@@ -60,6 +69,7 @@ def test_a_true_repeat_is_first_and_the_scope_holds(store):
         ("Mum moved to Riga", "The user's mother lives in Oslo", False),
         ("Dana moved to Riga", "I live in Oslo", False),
         ("Karl is the new lead", "Anna leads the team", False),
+        ("Keiko lives in Osaka", "Jonas lives in Malmo", True),
         ("Likes cats", "Prefers dogs", False),
     ],
 )
