@@ -41,7 +41,11 @@ class Writers:
                 ("remember", {"text": key}),
                 ("remember_many", {"records": [{"text": f"{key}a"}, {"text": f"{key}b"}]}),
                 ("reinforce", {"id": "counter"}),
-            ][number % 3]
+                (
+                    "remember_messages",
+                    {"session": str(writer), "messages": [{"role": "user", "content": key}]},
+                ),
+            ][number % 4]
             self.acknowledged.append((name, arguments, key, self.send(name, arguments, key)))
             if self.stop.is_set():
                 return
@@ -82,9 +86,9 @@ def test_no_acknowledged_write_is_lost_and_a_retried_one_is_stored_once(tmp_path
         reinforcements = Counter(name for name, *_ in writers.acknowledged)["reinforce"]
         assert stored.pop("counter").reinforcements == reinforcements
         expected = {}
-        for name, arguments, _, reply in writers.acknowledged:
+        for name, arguments, key, reply in writers.acknowledged:
             if name != "reinforce":
-                texts = [record["text"] for record in arguments.get("records", [arguments])]
+                texts = [record["text"] for record in arguments.get("records", [{"text": key}])]
                 expected |= zip(reply.get("ids") or [reply["id"]], texts, strict=True)
         assert {id: (memory.text, memory.version) for id, memory in stored.items()} == {
             id: (text, 1) for id, text in expected.items()
