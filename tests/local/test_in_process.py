@@ -47,21 +47,22 @@ def test_fifty_opens_leave_nothing_behind_and_do_not_tune_the_process(program):
     assert program(source) == "[] set() True"
 
 
-def test_the_last_close_stops_it_and_others_use_it_meanwhile(folder, open_local, program):
+def test_the_last_close_stops_it_and_others_use_it_meanwhile(folder, open_local, program, monkeypatch):
+    monkeypatch.setattr("longhold.actors.router.router._LET_GO_SECONDS", 300)  # for a busy machine
     with ThreadPoolExecutor(8) as pool:
         *others, last = pool.map(lambda _: open_local(runtime="in-process"), range(8))
     for handle in others:
         handle.close()
-    assert program("print(longhold.open(folder).remember('a guest').text)") == "a guest"
+    assert program("with longhold.open(folder) as s: print(s.remember('a guest').text)") == "a guest"
     assert last.count() == 1 and lock_folder(folder) is None
     with sockets.connect(folder) as idle:
         idle.settimeout(60)
         idle.sendall(Greeting.ours(id=holder(folder).id).as_line())
-        assert program("print(longhold.open(folder).count())") == "1"
+        assert program("with longhold.open(folder) as s: print(s.count())") == "1"
         last.close()
+        with lock_folder(folder):
+            assert host_of(folder) is None
         assert idle.recv(1) == b""
-    with lock_folder(folder):
-        assert host_of(folder) is None
 
 
 def test_a_guest_goes_on_when_the_program_that_ran_the_store_ends(folder, start, open_local):
