@@ -22,7 +22,9 @@ def url(server):
 
 
 class TestContract(BackendContract):
-    pass
+    def test_it_behaves_like_a_dict(self, connect):
+        """One seed: the others run the same code on a local folder, which is quicker."""
+        super().test_it_behaves_like_a_dict(connect, 0)
 
 
 class TestOnAServer(OnAServer):
