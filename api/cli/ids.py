@@ -32,13 +32,11 @@ def missing(store: Store, ids: list[str], namespace: str) -> NotFound:
 
 def why_hidden(store: Store, id: str, namespace: str) -> NotFound:
     """For an id that `get` does not find."""
+    from longhold.hidden import hidden  # it loads numpy, which is slow
+
     if not (versions := store.history(id, namespace=namespace)):
         return missing(store, [id], namespace)
-    if (successor := versions[-1].superseded_by) is None:
-        state = "has expired"
-    else:
-        state = f"was superseded by {repr(successor) if successor else 'one that has since been forgotten'}"
-    return NotFound(f"memory {id!r} in namespace {namespace!r} {state}: `longhold history` shows it")
+    return hidden(versions[-1], "`longhold history` shows it")
 
 
 def _beginning_with(store: Store, typed: str, namespace: str) -> list[str]:

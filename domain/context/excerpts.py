@@ -15,7 +15,11 @@ SHORTEST = 200  # bytes
 _LONGEST_SENTENCE = 400  # characters. One with no end in sight is cut after a word
 _MOST_HITS = 16  # a word that a text has more often tells no part of it from another
 _NEAREST = 0.5  # what the nearest passage counts, where all of the query's words count 1
-_END = re.compile("(?<!\\n\\d)(?<!\\b[A-Z][rs])[.!?][\"')]?\\s+|\n\\s*|[\u3002\uff01\uff1f\u0964]")
+# The mark comes before what must not precede it ("Mr.", a list's "1."), since that is many times faster.
+_END = re.compile(
+    r"[.!?\n\u3002\uff01\uff1f\u0964]"
+    r"(?:(?<=[.!?])(?<!\n\d.)(?<!\b[A-Z][rs].)[\"')]?\s+|(?<=\n)\s*|(?<![.!?\n]))"
+)
 _SPACE = re.compile(r"\s+")
 
 
