@@ -47,7 +47,7 @@ class LimitedProtocol(HttpToolsProtocol):
         cause = f"this is no HTTP request, or its head is over the limit of {limits.HEAD_BYTES >> 10} KiB"
         refusal = response_to(HTTPException(400, cause, {"Connection": "close"}))
         headers = b"".join(b"%b: %b\r\n" % header for header in refusal.raw_headers)
-        self.transport.write(b"HTTP/1.1 400 Bad Request\r\n%b\r\n%b" % (headers, refusal.body))
+        self.transport.write(b"HTTP/1.1 400 Bad Request\r\n%b\r\n%b" % (headers, bytes(refusal.body)))
         self.transport.close()
 
     def pause_writing(self) -> None:

@@ -3,6 +3,7 @@
 import json
 import os
 from collections import Counter
+from itertools import product
 from urllib.parse import urlencode
 
 from hypothesis import HealthCheck, Phase, given, seed, settings
@@ -25,6 +26,7 @@ PLAUSIBLE = {
     "queries": ["tea"],
     "text": "tea",
     "session": "s",
+    "messages": [{"role": "user", "content": "tea"}],
     "namespace": "made",
 }
 FILES = (
@@ -86,3 +88,19 @@ def test_generated_requests(server, document):
         try_route(path, calls[path])
     assert [path for path in calls if not statuses[path, False]] == []
     assert sum(bool(statuses[path, True]) for path in calls) > len(calls) * 3 // 4
+
+
+def test_each_argument_with_a_strange_value_of_each_type(server, document):
+    """A few generated requests may miss an argument."""
+    tried = 0
+    for path, methods in document["paths"].items():
+        if body := methods.get("post", {}).get("requestBody", {}).get("content", {}).get("application/json"):
+            fields = document["components"]["schemas"][body["schema"]["$ref"].rpartition("/")[2]][
+                "properties"
+            ]
+            usual = {name: PLAUSIBLE[name] for name in fields.keys() & PLAUSIBLE.keys()}
+            for name, value in product(fields, ("\0?", 2**64, ["\0?"], {"\0?": 1e308})):
+                reply = server.request("POST", path, json.dumps(usual | {name: value}))
+                assert reply.status < 500, (path, name, value)
+                tried += 1
+    assert tried > 400
