@@ -16,7 +16,7 @@ from itertools import count, islice
 from pathlib import Path
 
 import psutil
-from measuring import print_table, private_megabytes
+from measuring import print_table, with_peak
 
 import longhold
 
@@ -126,25 +126,34 @@ def groups_of(memories, size):
 
 
 def speed(folder, formats, memories, rounds):
-    """The formats take turns, and the best round counts. CPU time is the importing process's."""
+    """The formats take turns, and the best round counts. The host is timed until the call returns."""
     files = {name: WRITERS[name](folder / name, groups_of(memories, 300)) for name in ("jsonl", *formats)}
-    best = dict.fromkeys(files, (float("inf"),) * 2)
+    best = dict.fromkeys(files, (float("inf"),) * 3)
     for _ in range(rounds):
         for name, file in files.items():
             with longhold.open(tempfile.mkdtemp(dir=folder), embedder=None) as store:
-                wall, cpu = time.perf_counter(), time.process_time()
-                done = store.import_file(file)
-                taken = time.perf_counter() - wall, time.process_time() - cpu
                 host = psutil.Process(store.status().actors[0].pid)
+                before = clocks(host)
+                done = store.import_file(file)
+                taken = [end - start for start, end in zip(before, clocks(host), strict=True)]
             host.kill()  # or its indexing would slow the next format down
             assert (done.stored, done.source or "jsonl") == (memories, name)
             best[name] = tuple(map(min, best[name], taken, strict=True))
-    wall, cpu = best["jsonl"]
     rows = [
-        [name, f"{memories / own[0]:,.0f}", f"{own[0] / wall:.2f}", f"{own[1] / cpu:.2f}"]
+        [
+            name,
+            f"{memories / own[0]:,.0f}",
+            *(f"{a / b:.2f}" for a, b in zip(own, best["jsonl"], strict=True)),
+        ]
         for name, own in best.items()
     ]
-    print_table(["Format", "memories a second", "time, to JSON Lines", "CPU time, to JSON Lines"], rows)
+    print_table(
+        ["Format", "memories a second", "time, to JSON Lines", "CPU time", "the caller's alone"], rows
+    )
+
+
+def clocks(host):
+    return time.perf_counter(), time.process_time() + sum(host.cpu_times()[:2]), time.process_time()
 
 
 def memory(folder, name, megabytes, dry_run):
@@ -157,14 +166,15 @@ def memory(folder, name, megabytes, dry_run):
             archive.write(file, file.name)
         file = folder / "export.zip"
     with longhold.open(folder / "store", embedder=None, timeout=600) as store:
-        done = store.import_file(file, dry_run=dry_run)
+        done = []
+        _, added = with_peak(lambda: done.append(store.import_file(file, dry_run=dry_run)), folder)
         [peak] = (line for line in Path("/proc/self/status").read_text().splitlines() if "VmHWM" in line)
-        row = [name, f"{size / 1e6:,.0f}", f"{done.stored:,}", f"{int(peak.split()[1]) * 1024 / 1e6:,.0f}"]
-        row.append(f"{private_megabytes(store):,.0f}")
+        row = [name, f"{size / 1e6:,.0f}", f"{done[0].stored:,}", f"{int(peak.split()[1]) * 1024 / 1e6:,.0f}"]
+        row.append(f"{added:,.0f}")
         host = psutil.Process(store.status().actors[0].pid)
     host.kill()  # its folder is about to go
     print_table(
-        ["Format", "MB", "memories", "the import's peak MB", "the host's private MB at the end"], [row]
+        ["Format", "MB", "memories", "the caller's peak MB", "most private MB added, with the host's"], [row]
     )
 
 
