@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from functools import cache, partial, wraps
 from inspect import isawaitable
@@ -113,19 +113,23 @@ class AsyncStore:
 
     async def consolidate(self, llm: Callable[[str], str | Awaitable[str]], **options: Any) -> Consolidation:
         """As `Store.consolidate`. An async `llm` runs on this loop, and is cancelled with the call."""
-        loop, replies = asyncio.get_running_loop(), list[Future[str]]()
+        loop = asyncio.get_running_loop()
+        ended = loop.create_future()
+
+        async def until_ended(reply: Awaitable[str]) -> str:
+            task = asyncio.ensure_future(reply)
+            ended.add_done_callback(lambda _: task.cancel())  # also if the call has ended already
+            return await task
 
         def ask(prompt: str) -> str:
             if not isawaitable(reply := llm(prompt)):
                 return reply
-            replies[:] = [asyncio.run_coroutine_threadsafe(asyncio.wait_for(reply, None), loop)]
-            return replies[0].result()
+            return asyncio.run_coroutine_threadsafe(until_ended(reply), loop).result()
 
         try:
             return await in_thread(self.blocking.consolidate, ask if callable(llm) else llm, **options)
         finally:
-            for reply in replies:
-                reply.cancel()
+            ended.set_result(None)
 
     async def __aenter__(self) -> Self:
         return self

@@ -19,7 +19,7 @@ def test_loading_keeps_turns_and_answerable_questions(tmp_path):
     path = tmp_path / "sample.json"
     path.write_text(json.dumps([{"sample_id": "one", "conversation": sessions, "qa": questions}]))
     (conversation,) = conversations.locomo(path)
-    assert conversation.turns == [
+    assert [turn[:4] for turn in conversation.turns] == [
         ("D1:1", "Ann: Look! [photo: a kite]", "session_1", datetime(2021, 3, 2, 13, 5, 0, tzinfo=UTC)),
         ("D1:2", "Bo: Nice.", "session_1", datetime(2021, 3, 2, 13, 5, 1, tzinfo=UTC)),
     ]

@@ -68,7 +68,7 @@ def test_the_readme_example_runs_in_a_users_project_and_uses_no_network(python, 
     variables = os.environ | {"LONGHOLD_IDLE_SECONDS": "1"}
     result = run_traced([python, "main.py"], trace, cwd=project, env=variables)
     assert (result.returncode, result.stderr) == (0, "")
-    assert re.fullmatch(r"[\d.e-]+ Dana is allergic to peanuts\n", result.stdout)
+    assert re.fullmatch(r"(?s)<memories>\n.*Odile.*\n- user: Mussels\.\n</memories>\n", result.stdout)
 
     assert re.search(r"bind\(.*AF_UNIX", trace.read_text(errors="replace")), "the trace has the store's host"
     assert not addresses_in(trace)

@@ -173,6 +173,28 @@ def test_asyncio_takes_either_kind_of_model_and_cancels_it(store):
     asyncio.run(asyncio.wait_for(use(aio.AsyncStore(store)), 60))
 
 
+def test_a_question_that_is_put_just_after_a_cancel_is_cancelled_too(store):
+    async def use(store):
+        loop, asked, go_on = asyncio.get_running_loop(), asyncio.Event(), threading.Event()
+        answer = loop.create_future()
+
+        def llm(_):
+            loop.call_soon_threadsafe(asked.set)
+            go_on.wait()
+            return answer
+
+        run = asyncio.create_task(store.consolidate(llm))
+        await asked.wait()
+        run.cancel()
+        await asyncio.wait([run])
+        go_on.set()
+        await asyncio.wait([answer], timeout=60)
+        assert answer.cancelled()
+
+    say(store, "a")
+    asyncio.run(use(aio.AsyncStore(store)))
+
+
 def test_a_restore_knows_what_was_seen_and_an_import_knows_the_sources(store, open_store, tmp_path):
     say(store, "a", "small talk")
     store.consolidate(lambda _: reply({"text": "fact", "sources": ["E1"]}))

@@ -36,7 +36,11 @@ def test_browse_and_count_show_what_forget_all_would_take(filled):
 
 
 def test_the_command_line_shows_them(filled, run):
-    assert run("namespaces").out.split() == ["default", "gone", "moved"]
+    assert [line.split("\t")[0] for line in run("namespaces").out.splitlines()] == [
+        "default",
+        "gone",
+        "moved",
+    ]
     assert (run("count -n gone").out, run("count -n gone --include-hidden").out) == ("0\n", "1\n")
     assert [row["id"] for row in run("browse -n moved --include-hidden --json").rows] == ["porto"]
     _, offer, porto, tea = run("browse -n gone -n moved -n default --include-hidden").out.splitlines()
