@@ -77,7 +77,8 @@ def _short_replies(rows: Rows, follows: Array | None) -> Array:
     is_reply = np.zeros(len(rows.number), bool)
     if follows is not None:
         is_reply[1:] = follows & (rows.features[:-1] & features.ASKS != 0)
-    return is_reply & (rows.length <= SHORT_REPLY) & (rows.features & features.ONLY_ASKS == 0)
+    is_reply &= (rows.length <= SHORT_REPLY) & (rows.features & features.ONLY_ASKS == 0)
+    return is_reply
 
 
 def _before(column: Array) -> Array:
