@@ -1,8 +1,9 @@
 """Arrow files of one batch, named with their checksum and read by mapping."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -58,17 +59,19 @@ class MappedFile:
 
 
 def write_batch(folder: Path, stem: str, batch: pa.RecordBatch, format: int) -> Path:
-    batch = batch.replace_schema_metadata({"longhold.format": str(format)})
-    sink = pa.BufferOutputStream()
+    """It is written out twice, first only for its checksum, so that no copy of it is held in memory."""
+    batch, digest = batch.replace_schema_metadata({"longhold.format": str(format)}), xxh3_64()
+    _write(batch, digest.update)
+    path = folder / f"{stem}-{digest.hexdigest()}.arrow"
+    with replacing(path) as file:
+        _write(batch, file.write)
+    return path
+
+
+def _write(batch: pa.RecordBatch, write: Callable[[pa.Buffer], object]) -> None:
+    sink = pa.PythonFile(SimpleNamespace(write=write, closed=False), mode="w")
     with pa.ipc.new_file(sink, batch.schema) as writer:
         writer.write_batch(batch)
-    data = sink.getvalue()
-    path = folder / f"{stem}-{xxh3_64_hexdigest(data)}.arrow"
-    with replacing(path) as file:
-        file.write(data)
-    del data, sink, writer
-    pa.default_memory_pool().release_unused()
-    return path
 
 
 def read_batch(path: Path, known_format: int) -> pa.RecordBatch:
