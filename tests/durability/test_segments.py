@@ -68,10 +68,10 @@ def test_an_erasure_rewrites_only_the_segments_of_its_rows(saved, written, rows)
     for row in rows:
         saved.forget(str(row))
     expected = answers(saved)
-    written.clear()  # two tombstones fill the active segment
     saved.compact()
     own = [row // ROWS for row in rows]
-    assert [number for number in written if number < 4 or number in own] == own
+    # The tombstones fill the fifth segment, which is then saved in the background, erased or not.
+    assert sorted(number for number in written if number < 4) == [number for number in own if number < 4]
     assert [path.exists() for path in before[:4]] == [number not in own for number in range(4)]
     assert [places_with(word(row), saved.path) for row in rows] == [[]] * len(rows)
     assert answers(saved) == expected

@@ -53,7 +53,7 @@ def test_mcp_shows_them(filled, served):
         assert await call("browse", namespace="gone") == {"memories": [], "total": 0}
         reply = await call("browse", namespace="gone", include_hidden=True)
         assert reply["total"] == 1 and reply["memories"][0]["expires_at"] == "2001-01-01T00:00:00Z"
-        assert "no memory" in await call("get", id="porto", namespace="moved")
+        assert "superseded by" in await call("get", id="porto", namespace="moved")
         porto = await call("get", id="porto", namespace="moved", include_hidden=True)
         assert porto["text"] == "lives in Porto" and "superseded_by" in porto
 
