@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from longhold.actors.handshake import Handshake
 from longhold.actors.protocols import EngineCalls, Order
 from longhold.actors.router import startup
@@ -27,7 +29,7 @@ from longhold.domain.history.lineage import history_of
 from longhold.domain.model import times
 from longhold.domain.query.layout import Layout
 from longhold.domain.ragged import Array
-from longhold.domain.replication.operations import Operation, Probe
+from longhold.domain.replication.operations import Mend, Operation, Probe
 from longhold.domain.replication.reconciliation import BATCH_BYTES
 from longhold.domain.reports import Progress
 
@@ -123,12 +125,20 @@ class Engine(EngineCalls):
         return self.journal.changes(partition, since, self.partitions.fading)
 
     def durably_held(self) -> Array:
-        """By event number, whether a backend that keeps its data has it."""
+        """By event number, whether a backend that keeps its data has it, and not just for a while."""
         with self.journal.lock:
-            return self.array.plan.durably_held()
+            held = self.array.plan.durably_held()
+            held[self.array.plan.without_durable_home()] = False
+        return held
 
     def next_order(self, name: str) -> Order | None:
-        return self.array.next_order(name)
+        order = self.array.next_order(name)
+        if order and isinstance(order.operation, Mend) and len(order.operation.drop):
+            # What moves to Redis alone must be in the log again before it leaves this backend.
+            with self.journal.lock:
+                homeless = self.array.plan.without_durable_home()
+            self.journal.restock_log(np.intersect1d(order.operation.drop, homeless))
+        return order
 
     def report(self, name: str, operation: Operation, outcome: Any) -> None:
         self.array.report(name, operation, outcome)

@@ -100,7 +100,8 @@ class Maintenance(MaintenanceCalls):
     def trim_log(self, seal: bool) -> None:
         with self._journal.lock:
             homeless = self._array.plan.without_durable_home()
-        self._journal.trim_log(self._engine.durably_held, homeless, seal)
+        self._journal.restock_log(homeless)
+        self._journal.trim_log(self._engine.durably_held, seal)
 
     def _drain(self) -> None:
         """Brings the backends up to date, for a bounded time, if anything was written or erased."""

@@ -76,10 +76,14 @@ class Journal:
         with self.changing_files():
             self.archive.flush(everything)
 
-    def trim_log(self, durably_held: Mask, homeless: Array, seal: bool) -> None:
+    def restock_log(self, numbers: Array) -> None:
+        """Puts back those of these events that the log has dropped."""
+        with self.changing_files():
+            self.log.restock(numbers[numbers <= self.archive.flushed], self.archive.read)
+
+    def trim_log(self, durably_held: Mask, seal: bool) -> None:
         """Leaves in the log what lacks two other copies on disk. `seal` reaches its newest events too."""
         with self.changing_files():
-            self.log.restock(homeless[homeless <= self.archive.flushed], self.archive.read)
             if seal:
                 self.log.begin_segment(self.archive.size)
             if self.log.has_sealed_segments:  # the mask takes time in a large store

@@ -5,7 +5,7 @@ from processes import wait_until
 from traces import contents, fill, is_whole, places_with, texts
 
 import longhold
-from longhold.actors.router import array
+from longhold.actors.router import array, maintenance
 
 
 @pytest.fixture
@@ -94,3 +94,27 @@ def test_a_stand_in_holds_a_memory_until_its_home_returns(on_redis, redis, patie
         store.remember("a", id="a")
         assert store.inspect("a").versions == {"hot": None, "db": 1, "cold": None}
     wait_until(lambda: store.inspect("a").versions == {"hot": 1, "db": None, "cold": None})
+
+
+@pytest.mark.parametrize("leaves_db", ["as a stand-in", "by an edit"])
+def test_what_moves_to_redis_keeps_two_copies_on_disk(on_redis, redis, patient, monkeypatch, leaves_db):
+    monkeypatch.setattr(maintenance, "_TRIM_SECONDS", 3600)  # which would mend the log, but only later
+    to_redis = {"where": {"tier": "active_context"}, "strategy": "selective", "to": ["hot"]}
+    store = on_redis(routing=[to_redis, {"strategy": "selective", "to": ["db"]}])
+    store.sync()
+    if leaves_db == "as a stand-in":
+        with fault_kinds.killed(redis):
+            store.remember("first", id="a", tier="active_context")
+            with pytest.raises(longhold.Unavailable):
+                store.compact()
+    else:
+        store.remember("first", id="a")
+        store.compact()
+        store.update("a", text="second", tier="active_context")
+    wait_until(lambda: store.inspect("a").versions["db"] is None)
+    stores.crash(store)
+
+    for path in store.path.glob("partitions/*/0*.arrow"):
+        path.unlink()
+    with fault_kinds.flushed(redis):
+        assert on_redis().history("a")[0].text == "first"
